@@ -40,13 +40,29 @@ func dialectOf(host string) dialect {
 	return compatible
 }
 
+// split returns who makes a model, if the server tells, and the maker's name for it.
+func (d dialect) split(id string) (maker, name string) {
+	switch d {
+	case official:
+		return "openai", id
+	case gemini:
+		return "google", strings.TrimPrefix(id, "models/")
+	case openRouter:
+		maker, name, _ = strings.Cut(strings.TrimPrefix(id, "~"), "/")
+		return maker, name
+	default:
+		return "", id
+	}
+}
+
 // body returns the request for t, up to its limit on output.
 func (d dialect) body(t *wire.Transcript, r *model.Request) wire.JSON {
 	var body wire.JSON
+	maker, name := d.split(r.Model)
 	switch {
-	case d == official && generation(r.Model) >= 506: // earlier models match any prefix, and refuse marks
+	case maker == "openai" && generation(name) >= 506: // earlier models match any prefix, and refuse marks
 		body = t.Body(breakpoint, t.Shared())
-	case d == openRouter && strings.HasPrefix(strings.TrimPrefix(r.Model, "~"), "anthropic/"):
+	case maker == "anthropic":
 		body = t.Body(cacheMark, t.Prefixes(r.NoTools))
 	default:
 		body = t.Body("", nil)
@@ -56,7 +72,9 @@ func (d dialect) body(t *wire.Transcript, r *model.Request) wire.JSON {
 	if enforce {
 		body = append(body, t.Format...)
 	}
-	if len(r.Tools) > 0 && (!enforce || d != compatible) {
+	// Some take no list of tools beside a schema, even if none may be called.
+	exclusive := d == compatible || maker == "google" && strings.HasPrefix(name, "gemini-2")
+	if len(r.Tools) > 0 && (!enforce || !exclusive) {
 		body = append(body, t.Tools...)
 		if r.NoTools {
 			body.Raw(`,"tool_choice":"none"`)

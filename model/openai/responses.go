@@ -24,7 +24,8 @@ func (m *Responses) Generate(ctx context.Context, r *model.Request) (model.Reply
 	d := &responsesDecoder{Draft: wire.Draft{Author: m.server.Author("openai-responses", r.Model)}}
 	body := m.dialect.body(wire.Encode(responsesEncoder{m.dialect}, d.Author, r), r)
 	if r.MaxOutput > 0 {
-		body.Raw(`,"max_output_tokens":`).Int(max(r.MaxOutput, minOutput))
+		d.limit = max(r.MaxOutput, minOutput)
+		body.Raw(`,"max_output_tokens":`).Int(d.limit)
 	}
 	return m.stream(ctx, "responses", *body.Raw("}"), r, &d.Draft, d.read)
 }
@@ -89,6 +90,7 @@ func (responsesEncoder) Message(t *wire.Transcript, m model.Message) {
 // responsesDecoder reads whole items and skips their deltas.
 type responsesDecoder struct {
 	wire.Draft
+	limit int // on output tokens, or zero
 	items []gjson.Result
 }
 
@@ -116,9 +118,10 @@ func (d *responsesDecoder) read(e gjson.Result) {
 func (d *responsesDecoder) finish(response gjson.Result) {
 	d.Done = true
 	d.Usage = readUsage(response.Get("usage"), "input_tokens", "output_tokens")
+	full := d.limit > 0 && d.Usage.Output >= d.limit // llama.cpp calls such a reply completed
 	if reason := response.Get("incomplete_details.reason").Str; reason == "content_filter" {
 		d.Stop = model.Refusal
-	} else if reason != "" || response.Get("status").Str == "incomplete" {
+	} else if full || reason != "" || response.Get("status").Str == "incomplete" {
 		d.Stop = model.Length
 	}
 	if output := response.Get("output").Array(); len(output) > 0 {
