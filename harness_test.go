@@ -256,8 +256,8 @@ func newFrailStore(t testing.TB) *frailStore {
 
 func (s *frailStore) mend() { s.breaks = nil; s.broken.Store(false) }
 
-func (s *frailStore) Claim(ctx context.Context, run string) (journal.Owner, error) {
-	owner, err := s.Store.Claim(ctx, run)
+func (s *frailStore) Claim(ctx context.Context, run string, created ...journal.Event) (journal.Owner, error) {
+	owner, err := s.Store.Claim(ctx, run, created...)
 	return frailOwner{owner, s}, err
 }
 
@@ -266,8 +266,8 @@ type frailOwner struct {
 	store *frailStore
 }
 
-// Append stores the events before the break, so that every event is a place to stop.
-func (o frailOwner) Append(ctx context.Context, events []journal.Event) error {
+// cut stores the events before the break, so that every event is a place to stop.
+func (o frailOwner) cut(ctx context.Context, events []journal.Event) error {
 	if o.store.broken.Load() {
 		return errPowerCut
 	}
@@ -277,7 +277,23 @@ func (o frailOwner) Append(ctx context.Context, events []journal.Event) error {
 			return errors.Join(o.Owner.Append(ctx, events[:i]), errPowerCut)
 		}
 	}
+	return nil
+}
+
+func (o frailOwner) Append(ctx context.Context, events []journal.Event) error {
+	if err := o.cut(ctx, events); err != nil {
+		return err
+	}
 	return o.Owner.Append(ctx, events)
+}
+
+func (o frailOwner) Release(ctx context.Context, seen int64, last ...journal.Event) error {
+	if len(last) > 0 {
+		if err := o.cut(ctx, last); err != nil {
+			return err
+		}
+	}
+	return o.Owner.Release(ctx, seen, last...)
 }
 
 // crash runs until the store breaks, and mends it.

@@ -52,7 +52,7 @@ func (rt *Runtime) StartScene(ctx context.Context, name string, s Scene, opts ..
 	if err != nil {
 		return "", refused(err)
 	}
-	return d.id, d.create(ctx, rt.store)
+	return d.id, d.create(ctx)
 }
 
 func (d *draft) setScene(ctx context.Context, name string, s Scene) error {

@@ -80,8 +80,24 @@ func (rt *Runtime) claim(ctx context.Context, run string, why purpose) (journal.
 	if err != nil {
 		return journal.Result{Run: run}, refusedIfKnown(err)
 	}
-	for err = journal.ErrUnseen; errors.Is(err, journal.ErrUnseen); why = toResume {
-		err = rt.drive(ctx, run, owner, why)
+	return rt.own(ctx, run, owner, nil, why)
+}
+
+// own drives a run that it has claimed, gives it up, and returns its result. It
+// reads the run's history, unless that is given.
+func (rt *Runtime) own(ctx context.Context, run string, owner journal.Owner, history []journal.Event, why purpose) (journal.Result, error) {
+	var err error
+	for again := true; again; history, why = nil, toResume {
+		if history == nil {
+			if history, err = journal.Read(ctx, rt.store, run); err != nil {
+				break
+			}
+		}
+		var gained []journal.Event
+		if gained, err = rt.drive(ctx, run, owner, history, why); gained != nil {
+			return journal.ResultFrom(run, append(history, gained...))
+		}
+		again = errors.Is(err, journal.ErrUnseen)
 	}
 	// A drive that reached an ending has given the run up already.
 	_ = owner.Release(context.WithoutCancel(ctx), math.MaxInt64)
@@ -90,22 +106,18 @@ func (rt *Runtime) claim(ctx context.Context, run string, why purpose) (journal.
 	return res, cmp.Or(err, readErr)
 }
 
-// drive runs the workflow, or its rollback, once from the top.
-func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, why purpose) error {
-	history, err := journal.Read(ctx, rt.store, run)
-	if err != nil {
-		return err
-	}
+// drive runs the workflow, or its rollback, once from the top, as [durable.Drive] does.
+func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, history []journal.Event, why purpose) ([]journal.Event, error) {
 	var summary journal.Summary
 	ledger := new(journal.Ledger)
 	for _, e := range history {
 		if err := cmp.Or(summary.Apply(e), ledger.Apply(e)); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	rollback, undoing := why == toRollBack, slices.ContainsFunc(history, journal.BeginsRollback)
 	if summary.Status.Final() && (undoing || !rollback) || why == toContinue && summary.Status != journal.StatusRunning {
-		return nil
+		return nil, nil
 	}
 	job := durable.Job{ID: run, Owner: owner, History: history}
 	if rollback && !undoing {
@@ -116,20 +128,20 @@ func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, w
 	}
 	e, err := rt.assemble(ctx, run, history, ledger)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer e.close()
 	if rt.remote() && e.Workspace != nil {
 		c := newCourier(run, e.project.files)
 		if err := c.unload(ctx, rt.store, history); err != nil {
-			return err
+			return nil, err
 		}
 		job.Owner = escort{owner, c}
 	}
 	work := e.Rollback
 	if !rollback && !undoing {
 		if err := e.project.ready(ctx, e.Program, e.box); err != nil {
-			return refused(err)
+			return nil, refused(err)
 		}
 		work = e.Forward
 	}
@@ -188,7 +200,7 @@ func (rt *Runtime) assemble(ctx context.Context, run string, history []journal.E
 		}
 	})
 	o.Gate, err = gate.New(gate.Options{Toolbox: e.project.played(e.box, o.Program), Masker: e.project.masker(o.Program, e.box.Secrets()),
-		Policy: o.Program.Recovery, Ledger: ledger, Breakers: &rt.breakers}, history)
+		Policy: o.Program.Recovery, Ledger: ledger, Breakers: &rt.breakers}, o.Creation, history)
 	if err == nil {
 		e.Run, err = flow.New(o)
 	}

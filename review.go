@@ -69,7 +69,7 @@ func (rt *Runtime) StartReview(ctx context.Context, r Review, opts ...RunOption)
 		}
 		return "", refused(err)
 	}
-	return d.id, d.create(ctx, rt.store)
+	return d.id, d.create(ctx)
 }
 
 func (d *draft) prepareReview(ctx context.Context, r Review) error {

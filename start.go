@@ -58,13 +58,25 @@ func newRequest(opts []RunOption) request {
 	return r
 }
 
-// Run starts a run and drives it: see [Runtime.Start] and [Runtime.Resume].
+// Run is [Runtime.Start] and then [Runtime.Resume], except that no other process
+// can take a new run between the two.
 func (rt *Runtime) Run(ctx context.Context, name string, input any, opts ...RunOption) (journal.Result, error) {
-	id, err := rt.Start(ctx, name, input, opts...)
+	d, err := rt.prepared(ctx, name, input, opts)
 	if err != nil {
 		return journal.Result{}, err
 	}
-	return rt.Resume(ctx, id)
+	created, packed, err := d.created(ctx)
+	if err != nil {
+		return journal.Result{}, err
+	}
+	owner, err := rt.store.Claim(ctx, d.id, packed)
+	if err == nil {
+		return rt.own(ctx, d.id, owner, []journal.Event{created}, toResume)
+	}
+	if err := d.unlessSame(ctx, err); err != nil {
+		return journal.Result{}, err
+	}
+	return rt.Resume(ctx, d.id)
 }
 
 // Start checks and records a run of the named workflow, or else agent, and
@@ -73,14 +85,19 @@ func (rt *Runtime) Run(ctx context.Context, name string, input any, opts ...RunO
 // input is anything that encodes as a JSON object, or a string for the first
 // required string field. A fault in it or in the project is a [*RefusedError].
 func (rt *Runtime) Start(ctx context.Context, name string, input any, opts ...RunOption) (string, error) {
+	d, err := rt.prepared(ctx, name, input, opts)
+	if err != nil {
+		return "", err
+	}
+	return d.id, d.create(ctx)
+}
+
+func (rt *Runtime) prepared(ctx context.Context, name string, input any, opts []RunOption) (*draft, error) {
 	d, err := rt.draft(ctx, "", opts)
 	if err == nil {
 		err = d.prepare(ctx, name, input)
 	}
-	if err != nil {
-		return "", refused(err)
-	}
-	return d.id, d.create(ctx, rt.store)
+	return d, refused(err)
 }
 
 // A draft is a run that is not recorded yet.
@@ -200,15 +217,21 @@ func (d *draft) take(input, identity any) (err error) {
 }
 
 // create records the run, unless the same one is there already.
-func (d *draft) create(ctx context.Context, store journal.Store) error {
-	e, err := d.created(ctx)
+func (d *draft) create(ctx context.Context) error {
+	_, packed, err := d.created(ctx)
 	if err != nil {
 		return err
 	}
-	if err = store.Post(ctx, d.id, e); !errors.Is(err, journal.ErrDuplicate) {
+	return d.unlessSame(ctx, d.rt.store.Post(ctx, d.id, packed))
+}
+
+// unlessSame returns the error of recording the run, unless that only says that
+// this very run is there already.
+func (d *draft) unlessSame(ctx context.Context, err error) error {
+	if !errors.Is(err, journal.ErrDuplicate) {
 		return err
 	}
-	c, err := creation(ctx, store, d.id)
+	c, err := creation(ctx, d.rt.store, d.id)
 	if err == nil && (c.Workflow != d.Workflow || c.InputHash != d.InputHash || d.rt.home(c) != d.Project) {
 		return refused(duplicate("run " + d.id + " exists, with another workflow, input or project\n  Choose another id, or resume that run"))
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/convoke/convoke/internal/workspace"
@@ -17,16 +18,17 @@ func (rt *Runtime) remote() bool {
 	return ok
 }
 
-// created returns the run's first event, as a store takes it.
-func (d *draft) created(ctx context.Context) (journal.Event, error) {
+// created returns the run's first event, as it is read and as a store takes it.
+func (d *draft) created(ctx context.Context) (plain, packed journal.Event, err error) {
 	if d.rt.remote() {
 		d.Lineage = d.rt.project.lineage()
 	}
-	e, err := journal.NewEvent(journal.Created, d.Creation)
-	if e = new(journal.Packer).Pack(e); err != nil || !d.rt.remote() {
-		return e, err
+	plain, err = journal.NewEvent(journal.Created, d.Creation)
+	plain.Seq = 1
+	if packed = new(journal.Packer).Pack(plain); err == nil && d.rt.remote() {
+		packed, err = newCourier(d.id, d.project.files).load(ctx, packed)
 	}
-	return newCourier(d.id, d.project.files).load(ctx, e)
+	return plain, packed, err
 }
 
 // home returns the directory on this machine that a run belongs to.
@@ -52,6 +54,11 @@ type courier struct {
 
 func newCourier(run string, files *workspace.Store) *courier {
 	return &courier{run: run, files: files, carried: map[workspace.State]bool{}}
+}
+
+func (c courier) clone() *courier {
+	c.carried = maps.Clone(c.carried)
+	return &c
 }
 
 // next returns the snapshot that e is the first to name, if there is one.
@@ -123,6 +130,7 @@ func (o escort) Append(ctx context.Context, events []journal.Event) error {
 }
 
 func (o escort) Release(ctx context.Context, seen int64, last ...journal.Event) error {
+	o.courier = o.courier.clone() // after a refusal, the same snapshots must travel again
 	last, err := o.load(ctx, last)
 	if err != nil {
 		return err

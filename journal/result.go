@@ -69,9 +69,9 @@ func ResultOf(ctx context.Context, s Store, run string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	f := resultFold{Result: Result{Run: run, Requests: []Request{}}}
+	f := newResultFold(run)
 	for e, err := range s.Events(ctx, run, 0) {
-		if err == nil && (e.Kind == Asked || e.Kind == Ended) {
+		if err == nil && (e.Kind == Asked || e.Kind == Ended || e.Kind == Noted) {
 			e, err = Unpack(ctx, s, run, e)
 		}
 		if err == nil {
@@ -82,6 +82,22 @@ func ResultOf(ctx context.Context, s Store, run string) (Result, error) {
 		}
 	}
 	return f.finish(index.Status != StatusRunning)
+}
+
+// ResultFrom is [ResultOf] for a caller that has the events of a run which nobody
+// drives, unpacked. Work that an ended event follows may be left out.
+func ResultFrom(run string, events []Event) (Result, error) {
+	f := newResultFold(run)
+	for _, e := range events {
+		if err := f.apply(e); err != nil {
+			return Result{}, err
+		}
+	}
+	return f.finish(true)
+}
+
+func newResultFold(run string) *resultFold {
+	return &resultFold{Result: Result{Run: run, Requests: []Request{}}}
 }
 
 type resultFold struct {
@@ -103,7 +119,10 @@ func (f *resultFold) apply(e Event) error {
 	}
 	switch e.Kind {
 	case Created:
-		c, err := Decode[Creation](e)
+		c, err := Decode[struct { // a Creation, without its bulk
+			Budget    model.USD
+			Workspace *Snapshot
+		}](e)
 		f.Budget, f.start, f.Workspace = c.Budget, c.Workspace, c.Workspace
 		return err
 	case Resumed:
@@ -131,7 +150,7 @@ func (f *resultFold) apply(e Event) error {
 		n, err := Decode[Note](e)
 		f.Edited = f.Edited && n.Kind != NoteApplied
 		if n.Kind == NoteGap {
-			f.Warnings = append(f.Warnings, Preview(n.Message))
+			f.Warnings = append(f.Warnings, n.Message)
 		}
 		return err
 	case Cancelled:

@@ -19,7 +19,9 @@ type Store interface {
 	// Claim makes the caller the run's owner, or is [ErrOwned] at once.
 	// Ownership ends with Release or with the owner's process. A [Remote] takes
 	// a process that has been silent for some seconds to be dead.
-	Claim(ctx context.Context, run string) (Owner, error)
+	//
+	// Given a created event, it first posts that, in the same step.
+	Claim(ctx context.Context, run string, created ...Event) (Owner, error)
 	// Events yields the events whose Seq is above after, in order.
 	Events(ctx context.Context, run string, after int64) iter.Seq2[Event, error]
 	// Blob returns the data of a blob that came with one of the run's events.

@@ -33,7 +33,7 @@ func (s *Summary) Apply(e Event) error {
 	case Started, Finished, Noted:
 		return nil
 	case Created:
-		c, err := Decode[Creation](e)
+		c, err := Decode[struct{ Workflow, Project string }](e) // a Creation, without its bulk
 		if err != nil {
 			return err
 		}

@@ -148,18 +148,17 @@ func (a *session) clarify(ctx context.Context, s durable.Scope, question string)
 // A repeat counts the times that one call has given the same result in a row.
 type repeat struct {
 	count  int
-	result string // a hash
+	result *string
 }
 
 func (r *repeat) saw(text string) {
 	if r == nil {
 		return
 	}
-	result := journal.Hash([]byte(text))
-	if r.result != "" && r.result != result {
+	if r.result != nil && *r.result != text {
 		r.count = 1
 	}
-	r.result = result
+	r.result = &text
 }
 
 // countRepeats returns the tally of each call that may run. If one is a repeat

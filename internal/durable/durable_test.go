@@ -49,7 +49,7 @@ func (b bench) drive(work func(context.Context, durable.Scope) error) (err error
 		b.Fatal(claimErr)
 	}
 	defer owner.Release(b.Context(), math.MaxInt64) //nolint:errcheck // Drive may have released it
-	driveErr := durable.Drive(b.Context(), durable.Job{ID: "r", Owner: owner, History: b.events(""),
+	_, driveErr := durable.Drive(b.Context(), durable.Job{ID: "r", Owner: owner, History: b.events(""),
 		Work: func(ctx context.Context, s durable.Scope) (journal.Ending, error) {
 			if err = work(ctx, s); errors.As(err, new(*journal.Failure)) {
 				return journal.Ending{Status: journal.StatusFailed}, nil

@@ -24,6 +24,7 @@ func Fork[T any](ctx context.Context, s Scope, names []string, f func(ctx contex
 	d.mu.Lock()
 	d.move(left - 1)
 	d.mu.Unlock()
+	s.run.log.expect(left - 1)
 
 	branch := func(i int) {
 		values[i], errs[i] = f(ctx, s.Sub(names[i]), i)

@@ -48,7 +48,11 @@ type Job struct {
 //
 // If the run would wait although an answer has just arrived, the error is
 // [journal.ErrUnseen]: drive it again with its new history.
-func Drive(ctx context.Context, j Job) error {
+//
+// It returns what the journal has gained, less the starts and finishes of work,
+// which is enough for [journal.ResultFrom]. That is nil if anyone has posted to
+// the run meanwhile: only the store knows the order of all that.
+func Drive(ctx context.Context, j Job) ([]journal.Event, error) {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	r := &run{id: j.ID, owner: j.Owner, abort: abort, log: newLog(j.Owner, j.Watch, abort)}
@@ -67,10 +71,10 @@ func Drive(ctx context.Context, j Job) error {
 	close(stop)
 	polling.Wait()
 
-	if err = cmp.Or(r.log.sync(), err); err != nil {
-		return err
+	if err != nil {
+		return nil, cmp.Or(r.log.flush(), err)
 	}
-	return r.end(context.WithoutCancel(ctx), ending)
+	return r.end(context.WithoutCancel(ctx), ending, j.History[len(j.History)-1].Seq)
 }
 
 type run struct {
@@ -106,20 +110,35 @@ func (r *run) poll(ctx context.Context, stop <-chan struct{}) {
 	}
 }
 
-func (r *run) end(ctx context.Context, ending journal.Ending) error {
+// end gives the run up, in one commit with the events that are not stored yet.
+// The run was claimed at the Seq known.
+func (r *run) end(ctx context.Context, ending journal.Ending, known int64) ([]journal.Event, error) {
 	e, err := journal.NewEvent(journal.Ended, ending)
+	events, logErr := r.log.close()
+	if err = cmp.Or(logErr, err); err != nil {
+		return nil, err
+	}
+	events = append(events, e)
+	packed := r.log.pack(events)
+	err = r.owner.Release(ctx, known, packed...)
+	posted := errors.Is(err, journal.ErrUnseen)
+	if posted {
+		seen := int64(math.MaxInt64)
+		if ending.Status == journal.StatusWaiting {
+			seen = r.desk.acted
+		}
+		err = r.owner.Release(ctx, seen, packed...)
+	}
+	if errors.Is(err, journal.ErrUnseen) { // the run goes on, so all but its ending stands
+		return nil, cmp.Or(r.log.append(events[:len(events)-1], packed[:len(packed)-1]), err)
+	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	seen := int64(math.MaxInt64)
-	if ending.Status == journal.StatusWaiting {
-		seen = r.desk.acted
+	if r.log.stored(events); posted {
+		return nil, nil
 	}
-	err = r.owner.Release(ctx, seen, r.log.packer.Pack(e))
-	if err == nil && r.log.watch != nil {
-		r.log.watch(e)
-	}
-	return err
+	return r.log.outline, nil
 }
 
 // A Scope is a position in a run. At each position, each kind of work may be

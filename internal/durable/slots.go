@@ -39,6 +39,9 @@ func (s Slots) Give() {
 
 // Sleep waits for d, and reports whether ctx lasted that long.
 func Sleep(ctx context.Context, d time.Duration) bool {
+	if d <= 0 {
+		return ctx.Err() == nil
+	}
 	t := time.NewTimer(d)
 	defer t.Stop()
 	select {

@@ -188,9 +188,9 @@ func (t tally) Post(ctx context.Context, run string, e journal.Event) error {
 	return t.Store.Post(ctx, run, e)
 }
 
-func (t tally) Claim(ctx context.Context, run string) (journal.Owner, error) {
-	t.count()
-	o, err := t.Store.Claim(ctx, run)
+func (t tally) Claim(ctx context.Context, run string, created ...journal.Event) (journal.Owner, error) {
+	t.count(created...)
+	o, err := t.Store.Claim(ctx, run, created...)
 	return talliedOwner{o, t}, err
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -40,17 +39,11 @@ func newCall(g *Gate, s durable.Scope, by Caller, name string, t *Tool, args jso
 		c.tool = &Tool{Tool: tools.Tool{Spec: tool.Spec{Name: name}}}
 	}
 	value, err := expr.Decode(args)
-	if err == nil {
-		args, err = journal.Marshal(value)
-	}
-	if err == nil {
-		value, err = c.tool.args.Validate(value)
-	}
-	if c.args, _ = value.(map[string]any); err == nil && c.args == nil {
-		err = errors.New("the arguments must be an object")
-	}
 	if c.invalid = err; err == nil {
-		args, c.invalid = journal.Marshal(value)
+		if c.args, c.invalid = c.tool.accept(value); c.invalid == nil {
+			value = c.args
+		}
+		args, _ = journal.Marshal(value) // what was decoded encodes
 	}
 	c.intent = journal.ToolIntent{Agent: by.Agent, Tool: c.tool.Name, Args: args, ArgsHash: journal.Hash(args),
 		Risk: c.tool.Risk, Reach: string(c.tool.Reach)}

@@ -8,6 +8,7 @@ package gate
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/convoke/convoke/internal/breaker"
@@ -56,6 +57,16 @@ func (t *Tool) Reads() bool { return t.Risk == tool.Read && !t.edits() }
 
 func (t *Tool) edits() bool { return t.Reach == tools.Edit || t.Reach == tools.Sandbox }
 
+// accept returns a value as t's arguments, if it meets their schema.
+func (t *Tool) accept(value any) (map[string]any, error) {
+	value, err := t.args.Validate(value)
+	args, _ := value.(map[string]any)
+	if err == nil && args == nil {
+		err = errors.New("the arguments must be an object")
+	}
+	return args, err
+}
+
 // Value returns a result of t as a step's value: its output, or {text}.
 func (t *Tool) Value(text string) (any, error) {
 	if t.output == nil {
@@ -84,10 +95,10 @@ type Gate struct {
 	memory memory
 }
 
-// New returns the gate of the run with this history.
-func New(o Options, history []journal.Event) (*Gate, error) {
+// New returns the gate of the run with this history, whose first event holds c.
+func New(o Options, c journal.Creation, history []journal.Event) (*Gate, error) {
 	g := &Gate{Options: o}
-	return g, g.memory.recall(history)
+	return g, g.memory.recall(c, history)
 }
 
 // A Caller is who wants a call made, and where.

@@ -52,14 +52,15 @@ func (g *Gate) ReadsDiff(ctx context.Context, s durable.Scope) error {
 	return err
 }
 
-func (m *memory) recall(history []journal.Event) error {
+func (m *memory) recall(c journal.Creation, history []journal.Event) error {
 	m.servers, m.failed, m.unsure, m.urls = map[string]bool{}, map[[2]string]bool{}, map[string]string{}, map[string]bool{}
 	intents := map[string]journal.ToolIntent{}
 	for _, e := range history {
 		var err error
 		switch {
 		case e.Kind == journal.Created:
-			err = m.created(e)
+			m.salt = strconv.FormatInt(e.Time.UnixMicro(), 10)
+			m.steered, m.unread = c.Change != nil, []string{string(c.Input)}
 		case e.Kind == journal.Started && e.Op == journal.Tool:
 			intents[e.Key], err = journal.Decode[journal.ToolIntent](e)
 			m.begun(e.Key, intents[e.Key])
@@ -82,13 +83,6 @@ func (m *memory) recall(history []journal.Event) error {
 		}
 	}
 	return nil
-}
-
-func (m *memory) created(e journal.Event) error {
-	c, err := journal.Decode[journal.Creation](e)
-	m.salt = strconv.FormatInt(e.Time.UnixMicro(), 10)
-	m.steered, m.unread = c.Change != nil, []string{string(c.Input)}
-	return err
 }
 
 func (m *memory) agent(started journal.Event) error {

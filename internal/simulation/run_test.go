@@ -263,11 +263,11 @@ func (s exposed) Events(ctx context.Context, run string, after int64) iter.Seq2[
 	return s.Store.Events(ctx, run, after)
 }
 
-func (s exposed) Claim(ctx context.Context, run string) (journal.Owner, error) {
+func (s exposed) Claim(ctx context.Context, run string, created ...journal.Event) (journal.Owner, error) {
 	if s.fails() {
 		return nil, errWeather
 	}
-	owner, err := s.Store.Claim(ctx, run)
+	owner, err := s.Store.Claim(ctx, run, created...)
 	return exposedOwner{owner, s}, err
 }
 

@@ -11,22 +11,11 @@ import (
 	"github.com/convoke/convoke/journal/internal/core"
 )
 
-const (
-	eventColumns = "SELECT seq, time, kind, op, key, attempt, data, crc "
-	fromPosts    = "FROM events WHERE run = $1 AND seq > $2 AND kind IN ('answered', 'cancelled')"
-)
-
-func (db *database) Events(ctx context.Context, run string, after int64) ([]core.Row, error) {
-	return db.events(ctx, eventColumns+"FROM events WHERE run = (SELECT id FROM runs WHERE name = $1) AND seq > $2 ORDER BY seq LIMIT $3", run, after, core.Page)
-}
-
-func (db *database) Posts(ctx context.Context, run, after int64) ([]core.Row, error) {
-	return db.events(ctx, eventColumns+fromPosts+" ORDER BY seq", run, after)
-}
-
-func (db *database) events(ctx context.Context, sql string, args ...any) (events []core.Row, err error) {
+func (db *database) Events(ctx context.Context, run string, after int64) (events []core.Row, err error) {
+	const sql = `SELECT seq, time, kind, op, key, attempt, data, crc FROM events
+		WHERE run = (SELECT id FROM runs WHERE name = $1) AND seq > $2 ORDER BY seq LIMIT $3`
 	err = db.insist(ctx, func(ctx context.Context) (err error) {
-		rows, _ := db.reads.Query(ctx, sql, binary(args)...) // rows reports the error
+		rows, _ := db.reads.Query(ctx, sql, []byte(run), after, core.Page) // rows reports the error
 		events, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (e core.Row, err error) {
 			var micros int64
 			var key []byte
@@ -39,18 +28,22 @@ func (db *database) events(ctx context.Context, sql string, args ...any) (events
 	return events, err
 }
 
-func (db *database) Owner(ctx context.Context, run string) (c core.Claim, found bool, err error) {
-	found, err = db.one(ctx, &c, "SELECT owner FROM runs WHERE name = $1", run)
-	return c, found, err
+func (db *database) Has(ctx context.Context, run string) (bool, error) {
+	return db.one(ctx, "SELECT FROM runs WHERE name = $1", []any{run})
+}
+
+func (db *database) Poll(ctx context.Context, run string) (owner core.Claim, posted int64, err error) {
+	_, err = db.one(ctx, "SELECT owner, posted FROM runs WHERE name = $1", []any{run}, &owner, &posted)
+	return owner, posted, err
 }
 
 func (db *database) Blob(ctx context.Context, run, hash string) (data []byte, found bool, err error) {
-	found, err = db.one(ctx, &data, "SELECT data FROM blobs WHERE run = (SELECT id FROM runs WHERE name = $1) AND hash = $2", run, hash)
+	found, err = db.one(ctx, "SELECT data FROM blobs WHERE run = (SELECT id FROM runs WHERE name = $1) AND hash = $2", []any{run, hash}, &data)
 	return data, found, err
 }
 
-func (db *database) one(ctx context.Context, dest any, sql string, args ...any) (found bool, err error) {
-	err = db.insist(ctx, func(ctx context.Context) error { return db.reads.QueryRow(ctx, sql, binary(args)...).Scan(dest) })
+func (db *database) one(ctx context.Context, sql string, args []any, dest ...any) (found bool, err error) {
+	err = db.insist(ctx, func(ctx context.Context) error { return db.reads.QueryRow(ctx, sql, binary(args)...).Scan(dest...) })
 	if errors.Is(err, pgx.ErrNoRows) {
 		return false, nil
 	}

@@ -63,11 +63,11 @@ func (t *tx) lock(runs []string) error {
 	t.queue("SELECT count(pg_advisory_xact_lock(key)) FROM unnest($1::bigint[]) key", keys)
 	// OFFSET keeps each name a look-up, even in a plan made while the table was empty.
 	t.queue(`SELECT r.*, (SELECT coalesce(max(seq), 0) FROM events WHERE run = r.id) FROM unnest($1::bytea[]) wanted,
-		LATERAL (SELECT id, name, owner, summary FROM runs WHERE name = wanted OFFSET 0) r`, names).Query(func(rows pgx.Rows) error {
+		LATERAL (SELECT id, name, owner, posted, summary FROM runs WHERE name = wanted OFFSET 0) r`, names).Query(func(rows pgx.Rows) error {
 		for rows.Next() {
 			var r core.Run
 			var name []byte
-			if err := rows.Scan(&r.ID, &name, &r.Owner, &r.Summary, &r.Seq); err != nil {
+			if err := rows.Scan(&r.ID, &name, &r.Owner, &r.Posted, &r.Summary, &r.Seq); err != nil {
 				return err
 			}
 			r.Name = string(name)
@@ -108,8 +108,8 @@ func (t *tx) Find(name string) (*core.Run, error) { return t.runs[name], nil }
 
 func (t *tx) Insert(r *core.Run, s journal.Summary) error {
 	t.runs[r.Name] = r
-	return t.ask("INSERT INTO runs (name, workflow, project, created, status, summary) VALUES ($1, $2, $3, $4, $5, $6) RETURNING id",
-		[]any{r.Name, s.Workflow, s.Project, s.Created.UnixMicro(), string(s.Status), r.Summary}, &r.ID)
+	return t.ask("INSERT INTO runs (name, workflow, project, created, status, summary, owner) VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id",
+		[]any{r.Name, s.Workflow, s.Project, s.Created.UnixMicro(), string(s.Status), r.Summary, string(r.Owner)}, &r.ID)
 }
 
 func (t *tx) Add(r *core.Run, e core.Row) error {
@@ -122,7 +122,7 @@ func (t *tx) Add(r *core.Run, e core.Row) error {
 }
 
 func (t *tx) Index(r *core.Run, s journal.Summary) error {
-	t.queue("UPDATE runs SET status = $1, requests = $2, summary = $3 WHERE id = $4", string(s.Status), s.Requests, r.Summary, r.ID)
+	t.queue("UPDATE runs SET status = $1, requests = $2, posted = $3, summary = $4 WHERE id = $5", string(s.Status), s.Requests, r.Posted, r.Summary, r.ID)
 	return nil
 }
 
@@ -139,11 +139,6 @@ func (t *tx) Request(r *core.Run, id string) (asked, answered bool, err error) {
 func (t *tx) Mark(r *core.Run, id string, answered bool) error {
 	t.queue("INSERT INTO requests AS q VALUES ($1, $2, $3) ON CONFLICT (id, run) DO UPDATE SET answered = q.answered OR excluded.answered", id, r.ID, answered)
 	return nil
-}
-
-func (t *tx) Posted(r *core.Run, after int64) (posted bool, err error) {
-	err = t.ask("SELECT EXISTS (SELECT "+fromPosts+")", []any{r.ID, after}, &posted)
-	return posted, err
 }
 
 func (t *tx) Alive(process string) (alive bool, err error) {

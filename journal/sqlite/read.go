@@ -10,44 +10,27 @@ import (
 	"github.com/convoke/convoke/journal/internal/core"
 )
 
-const eventColumns = "SELECT e.id & 0xffffffff, time, kind, op, key, attempt, data, crc "
-
 // Events finds the run in the same statement, since a deleted run's id is used again.
-func (f *file) Events(ctx context.Context, run string, after int64) ([]core.Row, error) {
+func (f *file) Events(ctx context.Context, run string, after int64) (events []core.Row, err error) {
+	const query = `SELECT e.id & 0xffffffff, time, kind, op, key, attempt, data, crc
+		FROM runs r JOIN events e ON e.id > (r.id << 32) + ? AND e.id <= (r.id << 32) + 0xffffffff WHERE name = ? ORDER BY e.id`
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	rows, err := selectEvents(f.reads, eventColumns+`FROM runs r JOIN events e ON e.id > (r.id << 32) + ? AND e.id <= (r.id << 32) + 0xffffffff
-		WHERE name = ? ORDER BY e.id`, core.Page, after, run)
-	return rows, f.explain(err)
-}
-
-func (f *file) Posts(_ context.Context, run, after int64) ([]core.Row, error) {
-	rows, err := selectPosts(f.reads, run, after)
-	return rows, f.explain(err)
-}
-
-func selectPosts(s *statements, run, after int64) ([]core.Row, error) {
-	first, last := span(run)
-	return selectEvents(s, eventColumns+"FROM events e WHERE id > ? AND id <= ? AND kind IN ('answered', 'cancelled') ORDER BY id", 0, first+after, last)
-}
-
-// selectEvents returns at most limit events, unless that is zero.
-func selectEvents(s *statements, query string, limit int, args ...any) (events []core.Row, err error) {
-	err = s.each(query, args, func(rows *sql.Rows) (bool, error) {
+	err = f.reads.each(query, []any{after, run}, func(rows *sql.Rows) (bool, error) {
 		var e core.Row
 		var micros int64
 		err := rows.Scan(&e.Seq, &micros, (*string)(&e.Kind), (*string)(&e.Op), &e.Key, &e.Attempt, (*[]byte)(&e.Data), &e.CRC)
 		e.Time = time.UnixMicro(micros).UTC()
 		events = append(events, e)
-		return len(events) != limit, err
+		return len(events) < core.Page, err
 	})
-	return events, err
+	return events, f.explain(err)
 }
 
-func (f *file) Owner(_ context.Context, run string) (c core.Claim, found bool, err error) {
-	found, err = f.reads.one("SELECT owner FROM runs WHERE name = ?", []any{run}, (*string)(&c))
-	return c, found, f.explain(err)
+func (f *file) Has(_ context.Context, run string) (bool, error) {
+	found, err := f.reads.one("SELECT id FROM runs WHERE name = ?", []any{run}, new(int64))
+	return found, f.explain(err)
 }
 
 func (f *file) Blob(_ context.Context, run, hash string) (data []byte, found bool, err error) {

@@ -1,15 +1,19 @@
 package sqlite
 
 import (
+	"context"
+	"sync"
+
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/journal/internal/core"
 )
 
 // A tx is the one connection that writes.
 type tx struct {
+	mu sync.Mutex // held by Transact and Poll
 	statements
 	process *process
-	// runs spares an append the reading of its run. It holds for as long as no
+	// runs spares an append and a poll the reading of their run. It holds for as long as no
 	// other connection commits, which would change version.
 	runs    map[string]*core.Run
 	version int64
@@ -17,12 +21,10 @@ type tx struct {
 
 const maxCachedRuns = 4096
 
-func (t *tx) begin() error {
+// refresh drops the cached runs if they may be out of date.
+func (t *tx) refresh() error {
 	last := t.version
-	err := t.exec("BEGIN IMMEDIATE")
-	if err == nil {
-		_, err = t.one("PRAGMA data_version", nil, &t.version)
-	}
+	_, err := t.one("PRAGMA data_version", nil, &t.version)
 	if t.version != last || len(t.runs) > maxCachedRuns {
 		clear(t.runs)
 	}
@@ -31,7 +33,12 @@ func (t *tx) begin() error {
 
 // Transact needs no list of runs, since SQLite has one writer at a time.
 func (f *file) Transact(_ []string, apply func(core.Tx) error) error {
-	err := f.tx.begin()
+	f.tx.mu.Lock()
+	defer f.tx.mu.Unlock()
+	err := f.tx.exec("BEGIN IMMEDIATE")
+	if err == nil {
+		err = f.tx.refresh()
+	}
 	if err == nil {
 		err = apply(f.tx)
 	}
@@ -45,6 +52,21 @@ func (f *file) Transact(_ []string, apply func(core.Tx) error) error {
 	return f.explain(err)
 }
 
+// Poll asks the writing connection, which has the answer at hand. The others
+// lose their cache of pages with every commit.
+func (f *file) Poll(_ context.Context, run string) (core.Claim, int64, error) {
+	f.tx.mu.Lock()
+	defer f.tx.mu.Unlock()
+	if err := f.tx.refresh(); err != nil {
+		return "", 0, f.explain(err)
+	}
+	r, err := f.tx.Find(run)
+	if r == nil {
+		return "", 0, f.explain(err)
+	}
+	return r.Owner, r.Posted, nil
+}
+
 // span returns the ids that a run's events lie between.
 func span(run int64) (first, last int64) { return run << 32, (run+1)<<32 - 1 }
 
@@ -53,9 +75,9 @@ func (t *tx) Find(name string) (*core.Run, error) {
 		return r, nil
 	}
 	r := &core.Run{Name: name}
-	found, err := t.one(`SELECT id, owner, summary,
+	found, err := t.one(`SELECT id, owner, posted, summary,
 		(SELECT ifnull(max(id), 0) & 0xffffffff FROM events WHERE id BETWEEN runs.id << 32 AND (runs.id << 32) + 0xffffffff) AS seq
-		FROM runs WHERE name = ?`, []any{name}, &r.ID, (*string)(&r.Owner), &r.Summary, &r.Seq)
+		FROM runs WHERE name = ?`, []any{name}, &r.ID, (*string)(&r.Owner), &r.Posted, &r.Summary, &r.Seq)
 	if !found || err != nil {
 		return nil, err
 	}
@@ -64,8 +86,9 @@ func (t *tx) Find(name string) (*core.Run, error) {
 }
 
 func (t *tx) Insert(r *core.Run, s journal.Summary) error {
-	_, err := t.one("INSERT INTO runs (name, workflow, project, created, status, requests, summary) VALUES (?, ?, ?, ?, ?, 0, ?) RETURNING id",
-		[]any{r.Name, s.Workflow, s.Project, s.Created.UnixMicro(), string(s.Status), r.Summary}, &r.ID)
+	_, err := t.one("INSERT INTO runs (name, workflow, project, created, status, summary, owner) VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id",
+		[]any{r.Name, s.Workflow, s.Project, s.Created.UnixMicro(), string(s.Status), r.Summary, string(r.Owner)}, &r.ID)
+	t.runs[r.Name] = r
 	return err
 }
 
@@ -81,7 +104,7 @@ func (t *tx) Add(r *core.Run, e core.Row) error {
 }
 
 func (t *tx) Index(r *core.Run, s journal.Summary) error {
-	return t.exec("UPDATE runs SET status = ?, requests = ?, summary = ? WHERE id = ?", string(s.Status), s.Requests, r.Summary, r.ID)
+	return t.exec("UPDATE runs SET status = ?, requests = ?, posted = ?, summary = ? WHERE id = ?", string(s.Status), s.Requests, r.Posted, r.Summary, r.ID)
 }
 
 func (t *tx) Own(r *core.Run) error {
@@ -95,11 +118,6 @@ func (t *tx) Request(r *core.Run, id string) (asked, answered bool, err error) {
 
 func (t *tx) Mark(r *core.Run, id string, answered bool) error {
 	return t.exec("INSERT INTO requests VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET answered = answered OR excluded.answered", id, r.ID, answered)
-}
-
-func (t *tx) Posted(r *core.Run, after int64) (bool, error) {
-	posts, err := selectPosts(&t.statements, r.ID, after)
-	return len(posts) > 0, err
 }
 
 func (t *tx) Alive(process string) (bool, error) { return t.process.alive(process) }

@@ -22,6 +22,19 @@ func oneOwner(f *fixture) {
 	f.ok(err)
 }
 
+func createdAndClaimed(f *fixture) {
+	ctx := f.Context()
+	o, err := f.a.Claim(ctx, "r", f.creation())
+	f.ok(err)
+	f.same(f.summary("r").Status, journal.StatusRunning)
+	_, err = f.b.Claim(ctx, "r")
+	f.is(err, journal.ErrOwned)
+	f.ok(o.Release(ctx, 1, f.event(journal.Started, 1)))
+	_, err = f.b.Claim(ctx, "r", f.creation())
+	f.is(err, journal.ErrDuplicate)
+	f.same([]any{f.count("r"), f.summary("r").Status}, []any{2, journal.StatusStopped})
+}
+
 func formerOwner(f *fixture) {
 	ctx := f.Context()
 	for i, next := range []journal.Store{f.a, f.b} {

@@ -28,6 +28,7 @@ func Run(t *testing.T, fresh Factory) {
 		"AFinalRunTakesNoPost":               finalRuns,
 		"DeleteLeavesNothing":                deletion,
 		"ARunHasOneOwner":                    oneOwner,
+		"ARunCanBeCreatedWithItsOwner":       createdAndClaimed,
 		"AFormerOwnerIsFenced":               formerOwner,
 		"CloseEndsClaims":                    closeEndsClaims,
 		"ReleaseWaitsForUnseenPosts":         unseenPosts,

@@ -51,9 +51,10 @@ func (d *chatDecoder) choice(choice gjson.Result) {
 
 func (d *chatDecoder) finish(reason string) {
 	switch {
-	case reason == "error" || reason == "abort" || reason == "insufficient_system_resource":
+	case reason == "error" || reason == "abort" || reason == "insufficient_system_resource",
+		strings.HasPrefix(reason, "function_call_filter"): // Gemini could not read its own call
 		if !d.Failure.Exists() {
-			d.Failure = gjson.Parse(`"` + reason + `"`)
+			d.Failure = gjson.Result{Type: gjson.String, Str: reason}
 		}
 	case reason == "length" || reason == "model_length":
 		d.Stop = model.Length
@@ -84,8 +85,10 @@ func (d *chatDecoder) delta(delta gjson.Result) {
 				d.addDetail(detail)
 			}
 		case "tool_calls":
-			for _, call := range value.Array() {
-				d.addCall(call)
+			for _, call := range value.ForEach {
+				if call.IsObject() {
+					d.addCall(call)
+				}
 			}
 		}
 	}

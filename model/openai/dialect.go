@@ -129,6 +129,8 @@ func user(t *wire.Transcript, m model.Message, partType string) {
 // generation returns 506 for gpt-5.6, and 0 for a model that is no GPT.
 func generation(name string) int {
 	var major, minor int
-	_, _ = fmt.Sscanf(name, "gpt-%d.%d", &major, &minor) // either may be missing
+	if version, ok := strings.CutPrefix(name, "gpt-"); ok {
+		_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor) // either may be missing
+	}
 	return major*100 + minor
 }

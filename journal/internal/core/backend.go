@@ -20,12 +20,13 @@ type Backend interface {
 	// commits all that it wrote, exactly once, or nothing. It may call apply
 	// again after an attempt that left no trace.
 	Transact(runs []string, apply func(Tx) error) error
-	// Owner returns the claim on a run, and whether there is such a run.
-	Owner(ctx context.Context, run string) (c Claim, found bool, err error)
+	// Has reports whether there is such a run.
+	Has(ctx context.Context, run string) (bool, error)
+	// Poll returns a run's Owner and Posted, or zeros if there is no such run.
+	// Every owner asks twice a second, so it must be cheap.
+	Poll(ctx context.Context, run string) (owner Claim, posted int64, err error)
 	// Events returns the first [Page] of a run's events whose Seq is above after.
 	Events(ctx context.Context, run string, after int64) ([]Row, error)
-	// Posts returns the answered and cancelled events whose Seq is above after.
-	Posts(ctx context.Context, run int64, after int64) ([]Row, error)
 	// Blob returns a blob, and whether the run has it.
 	Blob(ctx context.Context, run, hash string) (data []byte, found bool, err error)
 	// List returns the summaries that [Select] finds, as a [Listing] takes them.
@@ -38,11 +39,11 @@ type Tx interface {
 	// Find returns a run, or nil if there is none. The caller changes a run only
 	// along with the write that stores the change, so it may be cached.
 	Find(name string) (*Run, error)
-	// Insert adds a run with no events, and sets its ID.
+	// Insert adds a run with its owner and no events, and sets its ID.
 	Insert(r *Run, s journal.Summary) error
 	// Add stores an event with its blobs. A blob that the run has is skipped.
 	Add(r *Run, e Row) error
-	// Index stores r.Summary, which encodes s.
+	// Index stores r.Posted and r.Summary, which encodes s.
 	Index(r *Run, s journal.Summary) error
 	// Own stores r.Owner.
 	Own(r *Run) error
@@ -50,8 +51,6 @@ type Tx interface {
 	Request(r *Run, id string) (asked, answered bool, err error)
 	// Mark records a request. One that is answered stays so.
 	Mark(r *Run, id string, answered bool) error
-	// Posted reports whether an answer or a cancellation has a Seq above after.
-	Posted(r *Run, after int64) (bool, error)
 	Alive(process string) (bool, error)
 	Remove(r *Run) error
 }
@@ -64,8 +63,8 @@ type Run struct {
 	ID    int64
 	Name  string
 	Owner Claim
-	// Seq is that of its last event.
-	Seq int64
+	// Seq is that of its last event, and Posted of its last answer or cancellation.
+	Seq, Posted int64
 	// Summary is a [journal.Summary] as JSON. Most writes never decode it.
 	Summary []byte
 }

@@ -9,8 +9,12 @@ import (
 
 var errClosed = errors.New("the store is closed")
 
-// A writer commits changes in groups: whoever gets the turn commits all that
-// has queued up, so many writers share one sync.
+// maxGroup bounds the changes in one commit. Without it, a crowd of runs would
+// move in step: all of them idle during a long commit, and the store idle after.
+const maxGroup = 96
+
+// A writer commits changes in groups: whoever gets the turn commits what has
+// queued up, so many writers share one sync.
 type writer struct {
 	backend Backend
 	turn    chan struct{} // held while committing, and guards closed
@@ -32,6 +36,15 @@ type change struct {
 	done  chan struct{}
 }
 
+func (c *change) settled() bool {
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
+	}
+}
+
 type refusal struct{ error }
 
 // write returns when apply has been committed, or has failed. It cannot be
@@ -43,11 +56,15 @@ func (w *writer) write(run string, claim Claim, apply func(Tx) error) error {
 	w.queue = append(w.queue, c)
 	w.mu.Unlock()
 
-	select {
-	case <-c.done:
-	case w.turn <- struct{}{}:
-		w.flush()
-		<-w.turn
+	for !c.settled() {
+		select {
+		case <-c.done:
+		case w.turn <- struct{}{}:
+			if !c.settled() {
+				w.flush()
+			}
+			<-w.turn
+		}
 	}
 	if r, ok := errors.AsType[refusal](c.err); ok || c.err == nil {
 		return r.error
@@ -60,7 +77,7 @@ func (w *writer) write(run string, claim Claim, apply func(Tx) error) error {
 	return c.err
 }
 
-// flush commits the queue. The caller has the turn.
+// flush commits the front of the queue. The caller has the turn.
 func (w *writer) flush() {
 	w.mu.Lock()
 	var freed []Claim
@@ -71,7 +88,9 @@ func (w *writer) flush() {
 			return release(tx, run, claim, math.MaxInt64, nil)
 		}})
 	}
-	group, w.queue = slices.Concat(group, w.queue), nil
+	n := min(len(w.queue), maxGroup)
+	group = append(group, w.queue[:n]...)
+	w.queue = slices.Delete(w.queue, 0, n)
 	w.mu.Unlock()
 
 	err := w.commit(group)

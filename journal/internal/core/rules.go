@@ -29,11 +29,13 @@ func (r *Run) summary() (s journal.Summary, err error) {
 	return s, nil
 }
 
+func isPost(e journal.Event) bool { return e.Kind == journal.Answered || e.Kind == journal.Cancelled }
+
 // check turns down events that could not be stored whole, before they can spoil
 // a commit that others share.
 func check(events []journal.Event, posted bool) error {
 	for _, e := range events {
-		if posted != (e.Kind == journal.Created || e.Kind == journal.Answered || e.Kind == journal.Cancelled) {
+		if posted != (e.Kind == journal.Created || isPost(e)) {
 			return fmt.Errorf("an event of kind %q cannot be stored this way: created, answered and cancelled are posted, and the rest appended", e.Kind)
 		}
 		if len(e.Data) > maxValue || slices.ContainsFunc(e.Blobs, func(b journal.Blob) bool { return len(b.Data) > maxValue }) {
@@ -50,7 +52,7 @@ func check(events []journal.Event, posted bool) error {
 	return nil
 }
 
-func create(tx Tx, name string, e journal.Event) error {
+func create(tx Tx, name string, owner Claim, e journal.Event) error {
 	r, err := tx.Find(name)
 	if err != nil {
 		return err
@@ -58,7 +60,7 @@ func create(tx Tx, name string, e journal.Event) error {
 	if r != nil {
 		return refuse(name, journal.ErrDuplicate)
 	}
-	r, s := &Run{Name: name, Seq: 1}, journal.Summary{Run: name}
+	r, s := &Run{Name: name, Owner: owner, Seq: 1}, journal.Summary{Run: name}
 	if err := fold(r, &s, e); err != nil {
 		return refusal{err}
 	}
@@ -123,12 +125,8 @@ func release(tx Tx, name string, claim Claim, seen int64, last []journal.Event) 
 	if err != nil {
 		return err
 	}
-	if seen < r.Seq {
-		if unseen, err := tx.Posted(r, bound(seen)); err != nil {
-			return err
-		} else if unseen {
-			return refusal{journal.ErrUnseen}
-		}
+	if bound(seen) < r.Posted {
+		return refusal{journal.ErrUnseen}
 	}
 	if err := add(tx, r, last); err != nil {
 		return err
@@ -146,6 +144,9 @@ func add(tx Tx, r *Run, events []journal.Event) error {
 		}
 		if err := fold(r, &s, events...); err != nil {
 			return refusal{err}
+		}
+		if isPost(events[0]) { // which comes alone
+			r.Posted = r.Seq + 1
 		}
 		if err := tx.Index(r, s); err != nil {
 			return err

@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"strconv"
@@ -32,26 +33,36 @@ func (s *Store) Post(_ context.Context, run string, e journal.Event) error {
 	if err := check([]journal.Event{e}, true); err != nil {
 		return err
 	}
-	rule := post
-	if e.Kind == journal.Created {
-		rule = create
-	}
-	return s.writer.write(run, "", func(tx Tx) error { return rule(tx, run, e) })
+	return s.writer.write(run, "", func(tx Tx) error {
+		if e.Kind == journal.Created {
+			return create(tx, run, "", e)
+		}
+		return post(tx, run, e)
+	})
 }
 
 // Claim implements [journal.Store].
-func (s *Store) Claim(_ context.Context, run string) (journal.Owner, error) {
+func (s *Store) Claim(_ context.Context, run string, created ...journal.Event) (journal.Owner, error) {
+	if len(created) > 1 || len(created) == 1 && created[0].Kind != journal.Created {
+		return nil, errors.New("a claim can come with one created event, and no other")
+	}
+	if err := check(created, true); err != nil {
+		return nil, err
+	}
 	process, err := s.backend.Process()
 	if err != nil {
 		return nil, err
 	}
 	o := &owner{store: s, run: run, claim: Claim(process + "/" + strconv.FormatInt(s.claims.Add(1), 10))}
 	err = s.writer.write(run, o.claim, func(tx Tx) error {
+		if len(created) == 1 {
+			return create(tx, run, o.claim, created[0])
+		}
 		r, err := unowned(tx, run)
 		if err != nil {
 			return err
 		}
-		o.id, r.Owner = r.ID, o.claim
+		r.Owner = o.claim
 		return tx.Own(r)
 	})
 	if err != nil {
@@ -104,7 +115,7 @@ func (r Row) verify(run string, seq int64) error {
 }
 
 func (s *Store) exists(ctx context.Context, run string) error {
-	_, found, err := s.backend.Owner(ctx, run)
+	found, err := s.backend.Has(ctx, run)
 	if err == nil && !found {
 		err = fmt.Errorf("run %q: %w", run, journal.ErrNotFound)
 	}
@@ -147,7 +158,6 @@ func (s *Store) Close() error { return s.writer.close() }
 type owner struct {
 	store *Store
 	run   string
-	id    int64
 	claim Claim
 	// released spares a second Release its commit.
 	released bool
@@ -167,21 +177,23 @@ func (o *owner) Append(_ context.Context, events []journal.Event) error {
 }
 
 func (o *owner) Posts(ctx context.Context, after int64) ([]journal.Event, error) {
-	rows, err := o.store.backend.Posts(ctx, o.id, bound(after))
-	if err != nil {
+	claim, posted, err := o.store.backend.Poll(ctx, o.run)
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if claim, _, err := o.store.backend.Owner(ctx, o.run); err != nil {
-		return nil, err
-	} else if claim != o.claim {
+	case claim != o.claim:
 		return nil, fmt.Errorf("run %q: %w", o.run, journal.ErrFenced)
+	case posted <= bound(after):
+		return nil, nil
 	}
 	var posts []journal.Event
-	for _, row := range rows {
-		if err := row.verify(o.run, row.Seq); err != nil {
+	for e, err := range o.store.Events(ctx, o.run, after) {
+		if err != nil {
 			return nil, err
 		}
-		posts = append(posts, row.Event)
+		if isPost(e) {
+			posts = append(posts, e)
+		}
 	}
 	return posts, nil
 }

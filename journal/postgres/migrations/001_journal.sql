@@ -12,7 +12,6 @@ CREATE TABLE events (
     data    bytea,
     PRIMARY KEY (run, seq)
 );
-CREATE INDEX events_posted ON events (run, seq) WHERE kind IN ('answered', 'cancelled');
 
 CREATE TABLE blobs (
     run  bigint NOT NULL,
@@ -26,6 +25,7 @@ CREATE TABLE runs (
     id       bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     created  bigint NOT NULL,
     requests integer NOT NULL DEFAULT 0,
+    posted   integer NOT NULL DEFAULT 0, -- the seq of its last answer or cancellation
     name     bytea NOT NULL UNIQUE,
     workflow bytea NOT NULL,
     project  bytea NOT NULL,

@@ -26,9 +26,10 @@ CREATE TABLE runs (
     project  TEXT NOT NULL,
     created  INTEGER NOT NULL,
     status   TEXT NOT NULL,
-    requests INTEGER NOT NULL,
+    requests INTEGER NOT NULL DEFAULT 0,
+    posted   INTEGER NOT NULL DEFAULT 0, -- the seq of its last answer or cancellation
     summary  BLOB NOT NULL,
-    owner    TEXT NOT NULL DEFAULT ''
+    owner    TEXT NOT NULL
 );
 -- Runs are listed by their time of creation, so each index ends in it.
 CREATE INDEX runs_by_time ON runs (created);

@@ -21,7 +21,7 @@ func (j *JSON) Raw(s string) *JSON {
 
 // Str appends s as a string.
 func (j *JSON) Str(s string) *JSON {
-	*j = gjson.AppendJSONString(slices.Grow(*j, len(s)+len(s)/8), s)
+	*j = gjson.AppendJSONString(*j, s)
 	return j
 }
 
@@ -87,6 +87,7 @@ func Encode(e Encoder, author string, r *model.Request) *Transcript {
 			t.Format = e.Format(r.Output)
 		}
 	}
+	t.makeRoom(r.Messages[t.count:])
 	for _, m := range r.Messages[t.count:] {
 		if m.Role == model.User {
 			t.previous = t.latest
@@ -99,6 +100,26 @@ func Encode(e Encoder, author string, r *model.Request) *Transcript {
 	}
 	return t
 }
+
+// makeRoom allocates at most once for these messages and the end of a body.
+func (t *Transcript) makeRoom(messages []model.Message) {
+	if len(messages) == 0 || messages[0].Role != model.Assistant {
+		// The last request got no reply, so its body may still be on its way out.
+		t.JSON = slices.Clip(t.JSON)
+	}
+	const framing = 128
+	size := 0
+	for _, m := range messages {
+		size += len(m.Shared) + len(m.Text) + framing*(1+len(m.Calls))
+		for _, r := range m.Results {
+			size += len(r.Text) + framing
+		}
+	}
+	t.JSON = slices.Grow(t.JSON, size+size/8+t.tail())
+}
+
+// tail returns about how many bytes follow the messages in a body.
+func (t *Transcript) tail() int { return len(t.Tools) + len(t.Format) + 256 }
 
 func (t *Transcript) precedes(r *model.Request) bool {
 	return t.count <= len(r.Messages) && t.source.System == r.System && bytes.Equal(t.source.Output, r.Output) &&
@@ -146,11 +167,14 @@ func (t *Transcript) Prefixes(final bool) []int {
 	return slices.Compact(ends)
 }
 
-// Body returns a copy of the transcript with mark added at each of the sorted
-// offsets, and with its array closed. The caller adds fields and the last brace.
+// Body returns the transcript with mark added at each of the sorted offsets, and
+// with its array closed. The caller adds fields and the last brace. Without
+// offsets nothing is copied, and the body lasts until the next [Encode].
 func (t *Transcript) Body(mark string, offsets []int) JSON {
-	const rest = 512
-	body := make(JSON, 0, len(t.JSON)+len(t.Tools)+len(t.Format)+rest)
+	if len(offsets) == 0 {
+		return append(t.JSON, ']')
+	}
+	body := make(JSON, 0, len(t.JSON)+len(mark)*len(offsets)+t.tail())
 	from := 0
 	for _, at := range offsets {
 		if at > 0 {
