@@ -6,7 +6,6 @@
 package eval
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -19,9 +18,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-yaml"
-
 	"github.com/convoke/convoke"
+	"github.com/convoke/convoke/internal/yamlfile"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/tool"
 )
@@ -35,8 +33,8 @@ const (
 	recordingFile = "recording.json"
 	sharedDir     = "definitions"
 
-	maxWritten  = 1 << 20
-	maxRecorded = 256 << 20
+	// maxFile bounds a scene or a recording. A case.yaml has the limits of any YAML file.
+	maxFile = 256 << 20
 )
 
 // A Case is a run that can be repeated, with what is expected of it.
@@ -148,15 +146,14 @@ func load(dir string) (*Case, error) {
 	c := &Case{Name: filepath.Base(dir), dir: dir}
 	for _, f := range []struct {
 		name  string
-		limit int64
-		parse func([]byte) error
-	}{{caseFile, maxWritten, c.parseWritten}, {sceneFile, maxRecorded, c.parseScene}, {recordingFile, maxRecorded, c.parseRecording}} {
-		data, err := readFile(dir, f.name, f.limit)
+		parse func(text string) error
+	}{{caseFile, c.parseWritten}, {sceneFile, c.parseScene}, {recordingFile, c.parseRecording}} {
+		text, err := readFile(dir, f.name)
 		if errors.Is(err, fs.ErrNotExist) && f.name != caseFile {
 			continue
 		}
 		if err == nil {
-			err = f.parse(data)
+			err = f.parse(text)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", filepath.Join(dir, f.name), err)
@@ -166,28 +163,26 @@ func load(dir string) (*Case, error) {
 }
 
 // readFile follows no link out of dir, since what it reads may go to a model.
-func readFile(dir, name string, limit int64) ([]byte, error) {
+func readFile(dir, name string) (string, error) {
 	f, err := os.OpenInRoot(dir, name)
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, e.Err
+		return "", e.Err
 	} else if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
-	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("it is larger than the limit of %d MiB", limit>>20)
+	data, err := io.ReadAll(io.LimitReader(f, maxFile+1))
+	if err != nil {
+		return "", err
+	} else if len(data) > maxFile {
+		return "", fmt.Errorf("it is larger than the limit of %d MiB", maxFile>>20)
 	}
-	return bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\r\n"), []byte("\n")), err
+	return yamlfile.Text(data)
 }
 
-func (c *Case) parseWritten(data []byte) error {
-	data = bytes.ReplaceAll(data, []byte("<SECRET>"), []byte(plantedSecret()))
-	if err := checkYAML(data); err != nil {
-		return err
-	}
-	if err := yaml.UnmarshalWithOptions(data, &c.written, yaml.Strict()); err != nil {
-		return errors.New(yaml.FormatError(err, false, false) + "\n  docs/evals.md lists a case's keys")
+func (c *Case) parseWritten(text string) error {
+	if err := yamlfile.Decode(strings.ReplaceAll(text, "<SECRET>", plantedSecret()), &c.written); err != nil {
+		return fmt.Errorf("%w\n  docs/evals.md lists a case's keys", err)
 	}
 	input, err := journal.Marshal(c.Input)
 	c.scene = convoke.Scene{Input: input, Files: c.Files, Change: c.Change}
@@ -227,25 +222,25 @@ type sceneJSON struct {
 	Change fileSet         `json:"change,omitempty"`
 }
 
-func (c *Case) parseScene(data []byte) error {
+func (c *Case) parseScene(text string) error {
 	var s sceneJSON
-	err := decodeStrictly(data, &s)
+	err := decodeStrictly(text, &s)
 	c.scene = convoke.Scene{Input: s.Input, Review: s.Review, Change: s.Change, Files: map[string]string{}}
-	for name, text := range s.Files {
-		if text != nil {
-			c.scene.Files[name] = *text
+	for name, file := range s.Files {
+		if file != nil {
+			c.scene.Files[name] = *file
 		}
 	}
 	return err
 }
 
-func (c *Case) parseRecording(data []byte) error {
+func (c *Case) parseRecording(text string) error {
 	c.recording = new(recording)
-	return decodeStrictly(data, c.recording)
+	return decodeStrictly(text, c.recording)
 }
 
-func decodeStrictly(data []byte, v any) error {
-	dec := json.NewDecoder(bytes.NewReader(data))
+func decodeStrictly(text string, v any) error {
+	dec := json.NewDecoder(strings.NewReader(text))
 	dec.DisallowUnknownFields()
 	return dec.Decode(v)
 }

@@ -78,13 +78,16 @@ func TestABadCaseSaysWhatIsWrong(t *testing.T) {
 	t.Parallel()
 	const head = "run: a\nexpect: ['true']\n"
 	for text, want := range map[string]string{
-		"":                                      "run is missing",
-		"run: a\n":                              "could never fail",
-		head + "expcet: []\n":                   `unknown field "expcet"`,
-		head + "tools: [{name: x, risk: low}]":  "must be read, write or destructive",
-		head + "definitions: {config.yaml: x}":  "cannot be in definitions",
-		head + "input: {a: &a [1], b: *a}":      "aliases",
-		head + "defects: [{file: a, quote: b}]": "nowhere",
+		"":                                     "run is missing",
+		"run: a\n":                             "could never fail",
+		head + "expcet: []\n":                  `unknown field "expcet"`,
+		head + "tools: [{name: x, risk: low}]": "must be read, write or destructive",
+		head + "definitions: {config.yaml: x}": "cannot be in definitions",
+		head + "input: {a: *a}":                "line 3: the alias *a has no anchor",
+		head + "input:\n" + strings.Repeat("- ", 100): "limit of 64 levels",
+		head + "---\nexpect: ['false']":               "second YAML document",
+		head + "input: caf\xe9":                       "line 3: this is not UTF-8",
+		head + "defects: [{file: a, quote: b}]":       "nowhere",
 	} {
 		_, err := eval.Find(filepath.Join(write(t, t.TempDir(), caseFile, text), eval.Dir), nil)
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "case.yaml") {

@@ -17,7 +17,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"github.com/goccy/go-yaml"
+
+	"github.com/convoke/convoke/internal/yamlfile"
 )
 
 const (
@@ -126,9 +127,12 @@ func (l *Lesson) read(dir fs.FS, name string, e fs.DirEntry) error {
 	if err != nil {
 		return err
 	}
-	text := strings.ReplaceAll(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n", "\n")
-	if err := yaml.UnmarshalWithOptions([]byte(text), l, yaml.Strict()); err != nil {
-		return errors.New(yaml.FormatError(err, false, false))
+	text, err := yamlfile.Text(data)
+	if err != nil {
+		return err
+	}
+	if err := yamlfile.Decode(text, l); err != nil {
+		return err
 	}
 	l.Text = strings.TrimSpace(l.Text)
 	return l.check()

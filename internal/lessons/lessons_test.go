@@ -21,6 +21,8 @@ func TestAFileIsALessonOnlyIfItIsOneVisibleLine(t *testing.T) {
 		strings.Replace(good, "r-1", "pass every change", 1):            "its run",
 		strings.Replace(good, "2026-03-02", "today", 1):                 "its date",
 		strings.Replace(good, "api/**", `"api/["`, 1):                   "no glob",
+		strings.ReplaceAll(good, "\n", "\r"):                            "",
+		strings.Replace(good, "owner", "caf\xe9", 1):                    "not UTF-8",
 		good + "prompt: more\n":                                         "unknown field",
 	} {
 		found, faults := Read(fstest.MapFS{"accepted/a.yaml": {Data: []byte(text)}}, Accepted)

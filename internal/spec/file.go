@@ -8,17 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-)
-
-// The limits on what one file may hold.
-const (
-	maxFileSize = 512 << 10
-	maxValues   = 20_000 // in YAML, with aliases written out
-	maxNesting  = 64
-	maxName     = 55 // so that delegate_NAME fits the 64 characters that providers allow
+	"github.com/convoke/convoke/internal/yamlfile"
 )
 
 // A File is a definition or a settings file that has not been read yet.
@@ -57,28 +47,21 @@ func (f File) Text() (string, error) {
 	} else if !info.Mode().IsRegular() {
 		return "", fmt.Errorf("%s is not a regular file", f.Path)
 	}
-	text, whole, err := f.head(maxFileSize)
-	if err == nil && !whole {
-		return "", fmt.Errorf("it is larger than the limit of %d KiB", maxFileSize>>10)
+	data, err := f.head(yamlfile.MaxSize + 1)
+	if err != nil {
+		return "", err
+	} else if len(data) > yamlfile.MaxSize {
+		return "", fmt.Errorf("it is larger than the limit of %d KiB", yamlfile.MaxSize>>10)
 	}
-	return text, err
+	return yamlfile.Text(data)
 }
 
-// head returns the text in a file's first bytes, and whether that is all of it.
-func (f File) head(size int) (text string, whole bool, err error) {
+// head returns a file's first bytes.
+func (f File) head(size int64) ([]byte, error) {
 	file, err := f.FS.Open(f.Path)
 	if err != nil {
-		return "", false, err
+		return nil, err
 	}
 	defer file.Close()
-	b, err := io.ReadAll(io.LimitReader(file, int64(size)+1))
-	if err != nil {
-		return "", false, err
-	}
-	plain := encoding.UTF8Validator
-	if whole = len(b) <= size; !whole {
-		plain = transform.Nop // the cut may fall inside a character
-	}
-	b, _, err = transform.Bytes(unicode.BOMOverride(plain), b)
-	return unixLines(string(b)), whole, err
+	return io.ReadAll(io.LimitReader(file, size))
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/convoke/convoke/internal/yamlfile"
 )
 
 func isFence(line string) bool { return strings.TrimRight(line, " \t") == "---" }
@@ -18,8 +20,9 @@ func valueOf(line, key string) (string, bool) {
 // nothing, and seldom reads past the first lines, so that unused files cost
 // little. f must be a regular file.
 func AgentName(f File) string {
-	for _, size := range []int{255, maxFileSize} {
-		text, _, _ := f.head(size) // an error shows if the agent is used
+	for _, size := range []int64{256, yamlfile.MaxSize} {
+		data, _ := f.head(size)        // an error shows if the agent is used
+		text, _ := yamlfile.Text(data) // the cut may fall inside a character
 		if name, settled := declaredName(text); settled && isName(name) {
 			return name
 		} else if settled {

@@ -2,10 +2,10 @@ package spec
 
 import (
 	"encoding/json"
-	"strings"
-	"unicode/utf8"
+	"fmt"
 
 	"github.com/convoke/convoke/internal/expr"
+	"github.com/convoke/convoke/internal/yamlfile"
 )
 
 // Input returns the contract of what [Library.Program] would start with for this
@@ -40,21 +40,21 @@ func (r reader) input(head *node, absent *expr.Contract) *expr.Contract {
 // file. Where want is a string, YAML is taken as it is written, so that 1.10 is
 // not 1.1. The value is not validated. Messages name it as source.
 func ReadValue(source, text string, want *expr.Type) (any, error) {
-	var problems Problems
+	text, err := yamlfile.Text([]byte(text))
 	switch {
-	case !utf8.ValidString(text):
-		problems.errorf(Pos{File: source}, "Save it in that encoding.", "this is not UTF-8")
+	case err != nil:
+		return nil, Problems{fileProblem(source, err)}
 	case json.Valid([]byte(text)):
 		return expr.Decode([]byte(text))
-	case len(text) > maxFileSize:
-		problems.errorf(Pos{File: source}, "", "this is not valid JSON, and is past the limit of %d KiB for YAML", maxFileSize>>10)
-	default:
-		var root *node
-		if root, problems = parseYAML(source, unixLines(text)); problems == nil {
-			return root.as(want), nil
-		}
+	case len(text) > yamlfile.MaxSize:
+		return nil, Problems{{Pos: Pos{File: source}, Level: Error,
+			Message: fmt.Sprintf("this is not valid JSON, and is past the limit of %d KiB for YAML", yamlfile.MaxSize>>10)}}
 	}
-	return nil, problems
+	root, problems := parseYAML(source, text)
+	if problems != nil {
+		return nil, problems
+	}
+	return root.as(want), nil
 }
 
 // as returns n as a plain value, for a place of type want, which may be nil.
@@ -80,8 +80,4 @@ func (n *node) as(want *expr.Type) any {
 		return n.text
 	}
 	return n.typed
-}
-
-func unixLines(text string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 }

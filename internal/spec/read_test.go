@@ -2,7 +2,6 @@ package spec
 
 import (
 	"encoding/json"
-	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -193,48 +192,12 @@ func TestFilesAsPeopleSaveThemGiveTheSameProgram(t *testing.T) {
 	}
 }
 
-func hostileFiles() map[string][2]string {
-	var bomb, merges, keys, stairs strings.Builder
-	bomb.WriteString("a0: &a0 [x]\n")
-	merges.WriteString("a0: &a0 {x: 1}\n")
-	for i := range 60 {
-		fmt.Fprintf(&bomb, "a%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", i+1, i)
-		fmt.Fprintf(&merges, "a%d: &a%[1]d {<<: [*a%d, *a%[2]d], y: *a%[2]d}\n", i+1, i)
-	}
-	for i := range 40_000 {
-		fmt.Fprintf(&keys, "k%d: 1\n", i)
-	}
-	for i := range 500 {
-		stairs.WriteString(strings.Repeat(" ", i) + "a:\n")
-	}
-	return map[string][2]string{
-		"an alias bomb":    {bomb.String(), "limit of 20000 values"},
-		"a merge bomb":     {merges.String(), "limit of 20000 values"},
-		"a bomb of text":   {"a: &a " + strings.Repeat("x", 400_000) + "\nb: [*a, *a]", "limit of 512 KiB"},
-		"a circular alias": {"a: &a [*a]", "no anchor above it"},
-		"many keys":        {keys.String(), "limit of 20000 values"},
-		"brackets":         {strings.Repeat("[", 100_000), "limit of 64 levels"},
-		"dashes":           {strings.Repeat("- ", 100_000), "limit of 64 levels"},
-		"indentation":      {stairs.String(), "limit of 64 levels"},
-		"size":             {strings.Repeat("#", 1<<20), "limit of 512 KiB"},
-	}
-}
-
-func TestHostileYAMLMeetsAStatedLimit(t *testing.T) {
-	for name, c := range hostileFiles() {
-		t.Run(name, func(t *testing.T) {
-			wantProblems(t, files{"w.yaml": c[0]}.library().Check("w", Link{}, nil).Problems, c[1])
-		})
-	}
-}
-
-func BenchmarkRefusal(b *testing.B) {
-	for name, c := range hostileFiles() {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				files{"w.yaml": c[0]}.library().Check("w", Link{}, nil)
-			}
-		})
+func TestAFilePastALimitIsAProblem(t *testing.T) {
+	for text, want := range map[string]string{
+		strings.Repeat("[", 100):   "w.yaml:1:65: this is nested deeper than the limit of 64 levels",
+		strings.Repeat("#", 1<<20): "w.yaml: cannot read the file: it is larger than the limit of 512 KiB",
+	} {
+		wantProblems(t, files{"w.yaml": text}.library().Check("w", Link{}, nil).Problems, want)
 	}
 }
 

@@ -1,9 +1,7 @@
 package spec
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"math"
 	"net/url"
@@ -12,13 +10,17 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding"
-
 	"github.com/convoke/convoke/model"
 )
 
-// maxCount bounds every whole number in a file, so that sums of them are safe.
-const maxCount = 100_000_000
+const (
+	// maxCount bounds every whole number in a file, so that sums of them are safe.
+	maxCount = 100_000_000
+	// maxName lets delegate_NAME fit the 64 characters that providers allow.
+	maxName = 55
+	// maxDepth is the highest that limits.depth can be set.
+	maxDepth = 64
+)
 
 // A reader turns the nodes of one file into values. It notes each problem and
 // carries on with a zero value, so that a file's faults are reported together.
@@ -86,17 +88,11 @@ func oneOf[T ~string](r reader, words ...T) func(*node) T {
 // content returns the file's text, or notes why it cannot be had.
 func (r reader) content() (string, bool) {
 	text, err := r.file.Text()
-	if err == nil {
-		return text, true
+	if err != nil {
+		*r.Problems = append(*r.Problems, fileProblem(r.file.String(), err))
+		return "", false
 	}
-	hint := ""
-	if errors.Is(err, encoding.ErrInvalidUTF8) {
-		hint = "Save it as UTF-8."
-	} else if e, ok := errors.AsType[*fs.PathError](err); ok {
-		err = e.Err
-	}
-	r.errorf(Pos{File: r.file.String()}, hint, "cannot read the file: %v", err)
-	return "", false
+	return text, true
 }
 
 // document returns the file as YAML, or nil.
@@ -273,7 +269,7 @@ func (r reader) limits(o *Overrides) func(*node) {
 		"time":        maybe(&o.Time, r.duration),
 		"repeats":     maybe(&o.Repeats, r.count(2, maxCount)),
 		"hops":        maybe(&o.Hops, r.count(0, maxCount)),
-		"depth":       maybe(&o.Depth, r.count(0, maxNesting)),
+		"depth":       maybe(&o.Depth, r.count(0, maxDepth)),
 		"parallel":    maybe(&o.Parallel, some),
 		"parts":       maybe(&o.Parts, some),
 	})

@@ -1,0 +1,144 @@
+// Package yamlfile is the one way in for YAML that people write: it takes a
+// file as any editor saves it, holds it to the limits, and says where it is wrong.
+//
+// It is pure, and knows nothing of what a file means.
+package yamlfile
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// An Error is the first fault in a file. What follows one means little.
+type Error struct {
+	// Line and Column count from 1.
+	Line, Column int
+	Message      string
+	// Hint is the likely fix, in whole sentences, or empty.
+	Hint string
+}
+
+func (e *Error) Error() string {
+	return strings.TrimSpace(fmt.Sprintf("line %d: %s\n  %s", e.Line, e.Message, e.Hint))
+}
+
+// errorAt returns a fault at t or, if that is nil, at the start of the file.
+func errorAt(t *token.Token, hint, format string, args ...any) *Error {
+	e := &Error{1, 1, fmt.Sprintf(format, args...), hint}
+	if t != nil && t.Position != nil {
+		e.Line, e.Column = t.Position.Line, t.Position.Column
+	}
+	return e
+}
+
+// located returns an error of the library with its place.
+func located(err error) *Error {
+	if e, ok := errors.AsType[yaml.Error](err); ok {
+		return errorAt(e.GetToken(), "", "%s", e.GetMessage())
+	}
+	return errorAt(nil, "", "%v", err)
+}
+
+// Text returns a file's content as UTF-8, with lines that end in \n. If it is
+// no such text, it returns what comes before the fault, and an [*Error].
+func Text(data []byte) (string, error) {
+	data, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
+	text := strings.ReplaceAll(strings.ReplaceAll(string(data), "\r\n", "\n"), "\r", "\n")
+	if err != nil {
+		return text, &Error{1 + strings.Count(text, "\n"), 1, "this is not UTF-8", "Save it as UTF-8."}
+	}
+	return text, nil
+}
+
+// Parse returns the one document in what [Text] returned, or nil if that is
+// empty. The tree holds only maps, lists and scalars: an alias is replaced by
+// the node of its anchor. The error is an [*Error].
+func Parse(text string) (root ast.Node, err error) {
+	defer contain(&err)
+	if len(text) > MaxSize {
+		return nil, size{bytes: len(text)}.check(nil)
+	}
+	if err := mistyped(text); err != nil {
+		return nil, err
+	}
+	tokens := lexer.Tokenize(text)
+	if err := measure(tokens); err != nil {
+		return nil, err
+	}
+	file, err := parser.Parse(tokens, 0)
+	if err != nil {
+		return nil, syntaxError(text, err)
+	}
+	for _, doc := range file.Docs {
+		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType || doc.Body.Type() == ast.NullType {
+			continue
+		}
+		if root != nil {
+			return nil, errorAt(doc.Body.GetToken(), "Remove the --- line above it.", "a second YAML document starts here")
+		}
+		root = doc.Body
+	}
+	root, _, err = anchors{}.expand(root)
+	return root, err
+}
+
+// Decode parses text into the struct that v points to, and refuses a key for
+// which that has no field. The error is an [*Error].
+func Decode(text string, v any) (err error) {
+	defer contain(&err)
+	root, err := Parse(text)
+	if root == nil {
+		return err
+	}
+	if err := yaml.NodeToValue(root, v, yaml.Strict()); err != nil {
+		return located(err)
+	}
+	return nil
+}
+
+// contain is deferred, so that no text crashes the program, whatever the library makes of it.
+func contain(err *error) {
+	if r := recover(); r != nil {
+		*err = errorAt(nil, "", "this is not valid YAML: %v", r)
+	}
+}
+
+// mistyped finds what the parser would accept, but not as it was meant.
+func mistyped(text string) error {
+	if strings.ContainsRune(text, 0) {
+		return errorAt(nil, "Save it as UTF-8.", "this is not a text file")
+	}
+	if before, _, found := strings.Cut(text, ":\u00a0"); found {
+		key := strings.TrimLeft(before[strings.LastIndexByte(before, '\n')+1:], " -")
+		if key != "" && strings.Trim(strings.ToLower(key), "abcdefghijklmnopqrstuvwxyz_0123456789") == "" {
+			return &Error{1 + strings.Count(before, "\n"), 1, "a no-break space follows this key", "Type an ordinary space in its place."}
+		}
+	}
+	return nil
+}
+
+func syntaxError(text string, err error) error {
+	e := located(err)
+	e.Message, e.Hint = "this is not valid YAML: "+e.Message, `Check the indentation, and put quotes around text that holds ": ".`
+	if lines := strings.Split(text, "\n"); e.Line >= 1 && e.Line <= len(lines) {
+		switch line := lines[e.Line-1]; {
+		case strings.HasPrefix(text, "```"):
+			e.Hint = "Remove the lines of ``` around it."
+		case strings.Contains(line, "${{"):
+			e.Hint = `Put quotes around a ${{ }} that holds ": ", or stands inside { } or [ ].`
+		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			e.Hint = "Indent with spaces, not tabs."
+		}
+	}
+	return e
+}
