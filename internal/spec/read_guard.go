@@ -59,6 +59,12 @@ func (r reader) rule(n *node) guard.Rule {
 			"bulk_update_over": maybe(&rule.BulkOver, r.count(0, maxCount)),
 		})
 	}
+	// Elsewhere an empty value is the same as none. Here that would widen the rule.
+	for i, key := range n.keys {
+		if v := n.items[i]; v.form == nothing || v.form == scalar && v.text == "" {
+			r.errorf(key.Pos, "Fill it in, or take the key out.", "%q is empty, so the rule would match more than it says", key.text)
+		}
+	}
 	if len(*r.Problems) == before {
 		r.failed(n, rule.Validate())
 	}

@@ -5,6 +5,7 @@
 package yamlfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -68,11 +69,11 @@ func Parse(text string) (root ast.Node, err error) {
 	if len(text) > MaxSize {
 		return nil, size{bytes: len(text)}.check(nil)
 	}
-	if err := mistyped(text); err != nil {
-		return nil, err
+	if strings.ContainsRune(text, 0) {
+		return nil, errorAt(nil, "Save it as UTF-8.", "this is not a text file")
 	}
 	tokens := lexer.Tokenize(text)
-	if err := measure(tokens); err != nil {
+	if err := cmp.Or(measure(tokens), noBreakSpace(tokens)); err != nil {
 		return nil, err
 	}
 	file, err := parser.Parse(tokens, 0)
@@ -113,15 +114,20 @@ func contain(err *error) {
 	}
 }
 
-// mistyped finds what the parser would accept, but not as it was meant.
-func mistyped(text string) error {
-	if strings.ContainsRune(text, 0) {
-		return errorAt(nil, "Save it as UTF-8.", "this is not a text file")
-	}
-	if before, _, found := strings.Cut(text, ":\u00a0"); found {
-		key := strings.TrimLeft(before[strings.LastIndexByte(before, '\n')+1:], " -")
-		if key != "" && strings.Trim(strings.ToLower(key), "abcdefghijklmnopqrstuvwxyz_0123456789") == "" {
-			return &Error{1 + strings.Count(before, "\n"), 1, "a no-break space follows this key", "Type an ordinary space in its place."}
+// noBreakSpace finds one where YAML needs a space, as in text that was copied
+// from a web page. The parser would take the whole line for a word.
+func noBreakSpace(tokens token.Tokens) error {
+	for _, t := range tokens {
+		before, _, found := strings.Cut(t.Value, "\u00a0")
+		if !found || t.Type != token.StringType {
+			continue
+		}
+		if p := t.Prev; p != nil && (p.Type == token.LiteralType || p.Type == token.FoldedType ||
+			p.Type != token.SequenceEntryType && p.Position.Line == t.Position.Line) {
+			continue // it is in a block of text, or in a value
+		}
+		if key, isKey := strings.CutSuffix(before, ":"); before == "" || before == "-" || isKey && !strings.Contains(key, " ") {
+			return errorAt(t, "Type an ordinary space in its place.", "a no-break space stands where YAML needs a space")
 		}
 	}
 	return nil

@@ -37,6 +37,13 @@ func TestAFileIsReadAsAnyEditorSavesIt(t *testing.T) {
 	}
 }
 
+func TestANoBreakSpaceMayStandInText(t *testing.T) {
+	got, err := decode("name: Note:\u00a0a\nany: |\n  Note:\u00a0b\ntags:\n  - 10\u00a0kg\n  - \"\u00a0\"\n")
+	if want := (sample{Name: "Note:\u00a0a", Any: "Note:\u00a0b\n", Tags: []string{"10\u00a0kg", "\u00a0"}}); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestAnAliasIsTheLastAnchorAboveIt(t *testing.T) {
 	got, err := decode("name: &a x\ntags: &a [*a]\nany: {list: *a, map: &m {k: 1}, merged: {<<: *m}}")
 	if want := "{x [x] map[] map[list:[x] map:map[k:1] merged:map[k:1]]}"; err != nil || fmt.Sprint(got) != want {
@@ -46,12 +53,15 @@ func TestAnAliasIsTheLastAnchorAboveIt(t *testing.T) {
 
 func TestAFaultHasItsLine(t *testing.T) {
 	for data, want := range map[string]string{
-		"name: a\ntags: [caf\xe9]":    "line 2: this is not UTF-8",
-		"name: a\ntag: []":            `line 2: unknown field "tag"`,
-		"name: a\n---\nname: b":       "line 3: a second YAML document",
-		"name: a\ntags: !mine [a]":    `line 2: the YAML tag "!mine" is not supported`,
-		"name: a\ntags:\u00a0[a]":     "line 2: a no-break space",
-		"tags: &a [x]\nany: {*a : 1}": "line 2: a key must be text",
+		"name: a\ntags: [caf\xe9]":          "line 2: this is not UTF-8",
+		"name: a\ntag: []":                  `line 2: unknown field "tag"`,
+		"name: a\n---\nname: b":             "line 3: a second YAML document",
+		"name: a\ntags: !mine [a]":          `line 2: the YAML tag "!mine" is not supported`,
+		"name: a\ntags:\u00a0[a]":           "line 2: a no-break space",
+		"tags:\n  -\u00a0a":                 "line 2: a no-break space",
+		"files:\n\u00a0\u00a0a: b":          "line 2: a no-break space",
+		"name: 'a:\u00a0b'\ntags:\u00a0[a]": "line 2: a no-break space",
+		"tags: &a [x]\nany: {*a : 1}":       "line 2: a key must be text",
 	} {
 		if _, err := decode(data); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", data, err, want)
