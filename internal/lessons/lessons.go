@@ -55,12 +55,16 @@ type Lesson struct {
 }
 
 func (l Lesson) check() error {
-	if _, err := time.Parse(time.DateOnly, l.Date); err != nil {
+	_, dateErr := time.Parse(time.DateOnly, l.Date)
+	switch unseen := strings.IndexFunc(l.Text, hidden); {
+	case l.Text == "":
+		return errors.New("it has no text")
+	case utf8.RuneCountInString(l.Text) > MaxText:
+		return fmt.Errorf("its text must be one line of at most %d characters", MaxText)
+	case unseen >= 0:
+		return fmt.Errorf("its text must be one line of visible characters, but holds %+.1q", l.Text[unseen:])
+	case dateErr != nil:
 		return fmt.Errorf("its date is %q, and must be written as 2026-01-31", l.Date)
-	}
-	switch {
-	case l.Text == "" || utf8.RuneCountInString(l.Text) > MaxText || strings.ContainsFunc(l.Text, hidden):
-		return fmt.Errorf("its text must be one line of at most %d visible characters", MaxText)
 	case l.Run == "" || len(l.Run) > 100 || strings.ContainsFunc(l.Run, func(r rune) bool { return r == ' ' || hidden(r) }):
 		return errors.New("its run must be the id of the run that it came from")
 	case l.Critic == "":

@@ -23,7 +23,9 @@ func TestAFileIsALessonOnlyIfItIsOneVisibleLine(t *testing.T) {
 		strings.Replace(good, "api/**", `"api/["`, 1):                   "no glob",
 		strings.ReplaceAll(good, "\n", "\r"):                            "",
 		strings.Replace(good, "owner", "caf\xe9", 1):                    "not UTF-8",
-		good + "prompt: more\n":                                         "unknown field",
+		"": "no text",
+		strings.Replace(good, "owner", "own\u200der", 1): `holds "\u200d"`,
+		good + "prompt: more\n":                          "unknown field",
 	} {
 		found, faults := Read(fstest.MapFS{"accepted/a.yaml": {Data: []byte(text)}}, Accepted)
 		if ok := len(found) == 1 && found[0].Text == "Check the owner."; ok != (want == "") || !strings.Contains(fmt.Sprint(faults), want) {
