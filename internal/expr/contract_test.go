@@ -116,6 +116,27 @@ func TestAFullSchemaIsEnforced(t *testing.T) {
 	}
 }
 
+func TestASchemaOfAnyDraftIsEnforced(t *testing.T) {
+	for _, draft := range []string{"http://json-schema.org/draft-04/schema#", "http://json-schema.org/draft-07/schema",
+		"https://json-schema.org/draft/2019-09/schema", "https://json-schema.org/draft/2020-12/schema#", "http://json-schema.org/schema#"} {
+		c := must(FromSchema([]byte(`{"$schema":"` + draft + `","type":"object","properties":{"n":{"type":"integer","minimum":1}}}`)))
+		if good, bad := outcome(c.Validate(value(`{"n":1}`))), outcome(c.Validate(value(`{"n":0}`))); good != `{"n":1}` || !strings.HasPrefix(bad, "n: minimum") {
+			t.Errorf("%s: got %s and %s", draft, good, bad)
+		}
+	}
+}
+
+func TestAValueIsEncodedInItsContractsOrder(t *testing.T) {
+	c := must(FromSchema([]byte(`{"type":"object","properties":{"z":{},"gone":{},"list":{"type":"array","items":{"type":"object","properties":{"y":{},"x":{}}}}}}`)))
+	v := value(`{"b":1,"a":"<&>","list":[{"x":1,"y":2},null],"z":{"d":[],"c":{}}}`)
+	if got, want := string(c.Encode(v)), `{"z":{"c":{},"d":[]},"list":[{"y":2,"x":1},null],"a":"<&>","b":1}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if got := string((*Contract)(nil).Encode(v)); got != encode(v) {
+		t.Errorf("without a contract, got %s", got)
+	}
+}
+
 func TestEveryFaultOfAContractHasItsPath(t *testing.T) {
 	_, err := ParseContract(fromYAML(t, `{"a?": {b: [strng]}, c: [string, 0], d: "string?", e: a||b, f: null, "f?": any}`))
 	problems, _ := errors.AsType[Problems](err)
@@ -160,10 +181,14 @@ func TestAliasBombsAndDeepValuesAreRefused(t *testing.T) {
 func FuzzContract(f *testing.F) {
 	f.Add(`{"a?":["x|y",2],"b":{"c":"number"}}`, `{"a":null,"b":{"c":1}}`)
 	f.Add(`{"type":"object","properties":{"a":{"$ref":"#"}},"anyOf":[{"required":["a"]}]}`, `{"a":{}}`)
+	f.Add(`{"type":"array","items":{"type":["object","null"],"properties":{"b":{"enum":[1,"x"]},"a":{"pattern":"^a"}}},"maxItems":2}`, `[{"a":"a","b":1.0},null]`)
 	f.Fuzz(func(t *testing.T, source, data string) {
 		v, _ := Decode([]byte(data))
 		if c, err := FromSchema([]byte(source)); err == nil {
 			_, _ = c.Validate(v) // must not panic
+			if got := outcome(Decode(c.Encode(v))); got != encode(v) {
+				t.Errorf("%s is encoded as %s", encode(v), got)
+			}
 		}
 		short, _ := Decode([]byte(source))
 		if c, err := ParseContract(short); err == nil {

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -122,7 +123,7 @@ func compileSchema(schema []byte) (shape, error) {
 	if len(schema) > maxSchema {
 		return shape{}, fmt.Errorf("the schema is larger than %d bytes", maxSchema)
 	}
-	root, err := readNode(json.NewDecoder(strings.NewReader(string(schema))), 0)
+	root, err := readNode(json.NewDecoder(bytes.NewReader(schema)), 0)
 	if err != nil {
 		return shape{}, err
 	}
@@ -138,6 +139,7 @@ func compileSchema(schema []byte) (shape, error) {
 	if err := json.Unmarshal(schema, &full); err != nil {
 		return shape{}, fmt.Errorf("the schema is not valid: %w", err)
 	}
+	full.Schema = nearestDraft(full.Schema)
 	s.rest, err = full.Resolve(&jsonschema.ResolveOptions{Loader: func(*url.URL) (*jsonschema.Schema, error) {
 		return nil, errors.New("a $ref may point only inside its own schema")
 	}})
@@ -145,6 +147,16 @@ func compileSchema(schema []byte) (shape, error) {
 		return shape{}, fmt.Errorf("the schema is not valid: %w", err)
 	}
 	return s, nil
+}
+
+// nearestDraft returns the draft by which to validate a schema that names one.
+// The library knows two, by their exact addresses, and under any other it would
+// refuse every value.
+func nearestDraft(named string) string {
+	if strings.Contains(named, "/draft-0") {
+		return "http://json-schema.org/draft-07/schema#"
+	}
+	return "" // 2020-12
 }
 
 // A schemaReader finds a Type that admits all that a schema does.
