@@ -43,9 +43,10 @@ func (m *Masker) findInDiff(diff string) (spans []span) {
 				endFile()
 				width, keyFile = 0, false
 			}
-			keyFile = keyFile || namesKeyFile(line)
 			headers.add(line, at)
 		}
+		// Where no other line parts two files, the second one's header looks like a hunk's lines.
+		keyFile = keyFile || namesKeyFile(line)
 		at += len(line)
 	}
 	endFile()
