@@ -3,7 +3,6 @@ package notify
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -124,13 +123,7 @@ func (a *alert) describe(r journal.Request) {
 			a.Detail += fact[0] + ": " + fact[1] + "\n"
 		}
 	}
-	a.Detail, a.Commands = strings.TrimSpace(a.Detail), nil
-	for _, choice := range report.Choices(r) {
-		if strings.HasPrefix(choice[0], "-") {
-			choice = slices.Insert(choice, 0, "--")
-		}
-		a.Commands = append(a.Commands, command(append([]string{"answer", r.ID}, choice...)...))
-	}
+	a.Detail, a.Commands = strings.TrimSpace(a.Detail), report.Style{}.AnswerCommands(r)
 }
 
 // locate adds the workflow and, unless the event names it, the step around key.

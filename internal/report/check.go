@@ -122,7 +122,6 @@ func remarks(n *convoke.Node) string {
 
 // condition shortens an expression to a reminder of it.
 func condition(text string) string {
-	text = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(text), "${{"), "}}")
 	runes := []rune(strings.Join(strings.Fields(text), " "))
 	if len(runes) > 40 {
 		runes = append(runes[:39], '…')

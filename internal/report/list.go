@@ -42,7 +42,7 @@ func (s Style) Inbox(requests []journal.Request) string {
 	}
 	var parts []string
 	for _, r := range requests {
-		parts = append(parts, s.Request(r)+"\n"+s.answers(r))
+		parts = append(parts, s.pending(r))
 	}
 	return strings.Join(parts, "\n")
 }

@@ -103,15 +103,6 @@ func Duration(d time.Duration) string {
 	return fmt.Sprintf("%.0f days", d.Hours()/24)
 }
 
-// indent keeps foreign lines from posing as the report's own.
-func indent(margin, text string) string {
-	var b strings.Builder
-	for line := range strings.Lines(plain.Block(strings.Trim(text, "\n"))) {
-		b.WriteString(strings.TrimRight(margin+line, " \n") + "\n")
-	}
-	return b.String()
-}
-
 // A cell is safe text in a table.
 type cell struct {
 	text string

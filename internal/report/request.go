@@ -20,7 +20,7 @@ func (s Style) Request(r journal.Request) string {
 		about += " · " + c.Step
 	}
 	fmt.Fprintf(&b, "%s  %s   %s\n%s", s.Paint(Yellow, plain.Line(r.ID)), s.Paint(Bold, plain.Line(strings.ReplaceAll(string(r.Kind), "_", " "))),
-		s.Paint(Dim, plain.Line(about)), indent("    ", r.Summary))
+		s.Paint(Dim, plain.Line(about)), plain.Indent("    ", r.Summary))
 	var rows [][]cell
 	for _, fact := range [][2]string{{"Tool:", c.Tool}, {"Arguments:", string(c.Args)}, {"Runs:", c.Command}, {"Rule:", c.Rule}} {
 		if fact[1] != "" {
@@ -28,15 +28,15 @@ func (s Style) Request(r journal.Request) string {
 		}
 	}
 	b.WriteString(s.table("    ", rows))
-	b.WriteString(indent("    | ", c.Text))
+	b.WriteString(plain.Indent("    | ", c.Text))
 	if last, ok := review.Parse(c.Last); len(c.Finding) > 0 {
-		b.WriteString(indent("    | ", readable(c.Finding)))
+		b.WriteString(plain.Indent("    | ", readable(c.Finding)))
 	} else if ok {
 		var findings strings.Builder
 		_ = review.Text(&findings, last, false) // a Builder never fails
-		b.WriteString(indent("    | ", review.Headline(last, false)+"\n"+findings.String()))
+		b.WriteString(plain.Indent("    | ", review.Headline(last, false)+"\n"+findings.String()))
 	} else {
-		b.WriteString(indent("    | ", readable(c.Last)))
+		b.WriteString(plain.Indent("    | ", readable(c.Last)))
 	}
 	return b.String()
 }
@@ -58,15 +58,19 @@ func Choices(r journal.Request) [][]string {
 	return choices
 }
 
-// answers returns the commands that answer r.
-func (s Style) answers(r journal.Request) string {
-	var b strings.Builder
+// AnswerCommands returns a command for each way to answer r.
+func (s Style) AnswerCommands(r journal.Request) (commands []string) {
 	for _, choice := range Choices(r) {
 		args := []string{"answer", r.ID}
 		if strings.HasPrefix(choice[0], "-") {
 			args = append(args, "--")
 		}
-		b.WriteString("    " + s.Command(append(args, choice...)...) + "\n")
+		commands = append(commands, s.Command(append(args, choice...)...))
 	}
-	return b.String()
+	return commands
+}
+
+// pending returns a request with the commands that answer it.
+func (s Style) pending(r journal.Request) string {
+	return s.Request(r) + "\n" + plain.Indent("    ", strings.Join(s.AnswerCommands(r), "\n"))
 }

@@ -3,9 +3,10 @@ package report
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
+	"time"
 
+	"github.com/convoke/convoke/internal/lessons"
 	"github.com/convoke/convoke/internal/report/plain"
 	"github.com/convoke/convoke/internal/report/review"
 	"github.com/convoke/convoke/internal/verify"
@@ -85,19 +86,26 @@ func (s Style) text(w io.Writer, res journal.Result) error {
 		if err := review.Text(&b, r, s.Colour); err != nil {
 			return err
 		}
-		b.WriteString(paragraph(indent("", readable(r.Artifact))))
+		b.WriteString(paragraph(plain.Indent("", readable(r.Artifact))))
 	} else {
-		b.WriteString(paragraph(indent("", readable(res.Output))))
+		b.WriteString(paragraph(plain.Indent("", readable(res.Output))))
 	}
-	for _, warning := range res.Warnings {
-		fmt.Fprintf(&b, "\n%s %s\n", s.Paint(Yellow, "!"), plain.Line(warning))
-	}
+	b.WriteString(s.Warnings(res))
 	if f := res.Error; f != nil {
-		fmt.Fprintf(&b, "\n%s\n%s", s.Paint(Bold, plain.Line(culprit(f))), indent("    ", f.Message))
+		fmt.Fprintf(&b, "\n%s\n%s", s.Paint(Bold, plain.Line(culprit(f))), plain.Indent("    ", f.Message))
 	}
 	b.WriteString(s.Next(res))
 	_, err := io.WriteString(w, b.String())
 	return err
+}
+
+// Warnings returns what a run's output lacks, each after a blank line.
+func (s Style) Warnings(res journal.Result) string {
+	var b strings.Builder
+	for _, warning := range res.Warnings {
+		fmt.Fprintf(&b, "\n%s %s\n", s.Paint(Yellow, "!"), plain.Line(warning))
+	}
+	return b.String()
 }
 
 func paragraph(text string) string {
@@ -162,7 +170,7 @@ func mark(status journal.Status, verdict string) (string, Ink) {
 func (s Style) Next(res journal.Result) string {
 	var b strings.Builder
 	for _, r := range res.Requests {
-		b.WriteString("\n" + s.Request(r) + "\n" + s.answers(r))
+		b.WriteString("\n" + s.pending(r))
 	}
 	var rows [][]cell
 	step := func(label string, args ...string) {
@@ -179,14 +187,11 @@ func (s Style) Next(res journal.Result) string {
 	if !s.Traced {
 		step("Trace:", "show", res.Run)
 	}
-	r, _ := review.Parse(res.Output)
-	if res.Status == journal.StatusDone && (len(r.Fixed) > 0 || slices.ContainsFunc(r.Findings, confirmed)) {
+	if res.Status == journal.StatusDone && len(lessons.Learn(res.Output, res.Run, time.Time{})) > 0 {
 		step("Learn from it:", "lessons", "learn", res.Run)
 	}
 	return b.String() + paragraph(s.table("", rows))
 }
-
-func confirmed(f verify.Finding) bool { return f.Verified && !f.Disputed }
 
 func (s Style) markdown(w io.Writer, res journal.Result) error {
 	s.Colour = false
@@ -198,15 +203,15 @@ func (s Style) markdown(w io.Writer, res journal.Result) error {
 		}
 	} else {
 		sign, _ := mark(res.Status, journal.Verdict(res.Output))
-		fmt.Fprintf(&b, "## %s · %s\n%s", sign, plain.Markdown(res.Workflow), paragraph(indent("    ", readable(res.Output))))
+		fmt.Fprintf(&b, "## %s · %s\n%s", sign, plain.Markdown(res.Workflow), paragraph(plain.Indent("    ", readable(res.Output))))
 	}
 	for _, warning := range res.Warnings {
 		fmt.Fprintf(&b, "\nWarning: %s\n", plain.Markdown(warning))
 	}
 	if f := res.Error; f != nil {
-		fmt.Fprintf(&b, "\n### %s\n\n%s", plain.Markdown(culprit(f)), indent("    ", f.Message))
+		fmt.Fprintf(&b, "\n### %s\n\n%s", plain.Markdown(culprit(f)), plain.Indent("    ", f.Message))
 	}
-	fmt.Fprintf(&b, "\n%s · %s of %s · %s\n\n%s", Count(res.Usage.Calls, "call"), res.Usage.USD, res.Budget, Duration(res.Elapsed), indent("    ", s.Next(res)))
+	fmt.Fprintf(&b, "\n%s · %s of %s · %s\n\n%s", Count(res.Usage.Calls, "call"), res.Usage.USD, res.Budget, Duration(res.Elapsed), plain.Indent("    ", s.Next(res)))
 	_, err := io.WriteString(w, b.String())
 	return err
 }

@@ -68,3 +68,23 @@ func TestNextStepsFitTheRun(t *testing.T) {
 		t.Errorf("above its trace, a run that is done is followed by %q", got)
 	}
 }
+
+func TestADeepValueIsNotIndentedWithoutEnd(t *testing.T) {
+	deep := strings.Repeat(`{"a":`, 2000) + `"core"` + strings.Repeat("}", 2000)
+	if got := Outline(json.RawMessage(deep)); len(got) > 2*len(deep) || !strings.Contains(got, "core") {
+		t.Errorf("%d bytes became %d", len(deep), len(got))
+	}
+}
+
+func TestLearningIsSuggestedOnlyWhereThereIsALesson(t *testing.T) {
+	for finding, want := range map[string]bool{
+		`"severity": "P1", "critics": ["a"]`:          true,
+		`"severity": "P2", "critics": ["a"]`:          false,
+		`"severity": "P0", "critics": ["check:test"]`: false,
+	} {
+		output := `{"verdict": "pass", "findings": [{"issue": "Wrong.", "verified": true, ` + finding + `}], "dismissed": [], "reviewed": [], "skipped": []}`
+		if got := (Style{}).Next(journal.Result{Run: "r", Status: journal.StatusDone, Output: []byte(output)}); strings.Contains(got, "lessons learn") != want {
+			t.Errorf("after %s comes %q", finding, got)
+		}
+	}
+}

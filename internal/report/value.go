@@ -7,24 +7,41 @@ import (
 	"strings"
 )
 
-// readable lays a JSON value out as an outline, with its text unquoted. A plain
-// reply is only its text. The result is not escaped yet.
+// readable is [Outline], except that a plain reply is only its text, and null is nothing.
 func readable(value json.RawMessage) string {
 	var reply map[string]string
 	if json.Unmarshal(value, &reply) == nil && len(reply) == 1 && reply["text"] != "" {
 		return reply["text"]
 	}
-	if len(value) == 0 || string(value) == "null" || !json.Valid(value) {
+	if string(value) == "null" {
+		return ""
+	}
+	return Outline(value)
+}
+
+// Outline lays a JSON value out in its own order, with its text unquoted and not
+// yet escaped. It returns "" for what is not JSON.
+func Outline(value json.RawMessage) string {
+	if !json.Valid(value) {
 		return ""
 	}
 	dec := json.NewDecoder(bytes.NewReader(value))
 	dec.UseNumber()
-	text, _ := outline(dec)
+	text, _ := outline(dec, 0)
 	return text
 }
 
+// maxOutlineDepth is the level from which a value is left as JSON. Indentation
+// grows with the square of the depth.
+const maxOutlineDepth = 16
+
 // outline reads one valid value, and says whether it needs lines of its own.
-func outline(dec *json.Decoder) (text string, block bool) {
+func outline(dec *json.Decoder, depth int) (text string, block bool) {
+	if depth == maxOutlineDepth {
+		var rest json.RawMessage
+		_ = dec.Decode(&rest) // it is valid
+		return string(rest), false
+	}
 	token, _ := dec.Token()
 	open, ok := token.(json.Delim)
 	if token == nil {
@@ -40,7 +57,7 @@ func outline(dec *json.Decoder) (text string, block bool) {
 			key, _ := dec.Token()
 			label = fmt.Sprint(key, ":")
 		}
-		inner, block := outline(dec)
+		inner, block := outline(dec, depth+1)
 		if block && open == '{' {
 			inner = "\n" + inner
 		} else {

@@ -17,6 +17,16 @@ func Line(s string) string { return visible(s, "") }
 // reads CRLF as a line feed.
 func Block(s string) string { return visible(strings.ReplaceAll(s, "\r\n", "\n"), "\n\t") }
 
+// Indent returns s as [Block] does, with a margin before each line and a line
+// feed after it, so that none can pose as a line of the text around it.
+func Indent(margin, s string) string {
+	var b strings.Builder
+	for line := range strings.Lines(Block(strings.Trim(s, "\n"))) {
+		b.WriteString(strings.TrimRight(margin+line, " \n") + "\n")
+	}
+	return b.String()
+}
+
 // Markdown returns s as one line of Markdown that renders as s, with runs of
 // white space as one space. It holds no markup, HTML, link, mention or issue
 // reference, and may stand in a table cell.

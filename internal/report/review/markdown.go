@@ -16,9 +16,9 @@ func Markdown(w io.Writer, r Result) error {
 	fmt.Fprintf(&b, "## %s\n", Headline(r, false))
 	for _, f := range r.Findings {
 		fmt.Fprintf(&b, "\n### %s\n\n%s\n", plain.Markdown(title(f)), explain(f, plain.Markdown))
-		if quote := plain.Block(strings.TrimSpace(f.Quote)); quote != "" {
+		if quote := strings.TrimSpace(f.Quote); quote != "" {
 			// No fence to close: every line of an indented block is code.
-			b.WriteString("\n" + indent("    ", quote))
+			b.WriteString("\n" + plain.Indent("    ", quote))
 		}
 	}
 	for _, s := range sections(r) {

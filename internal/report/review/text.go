@@ -20,12 +20,12 @@ func Text(w io.Writer, r Result, colour bool) error {
 			title = p.paint(bold, plain.Line(at)) + "   " + title
 		}
 		fmt.Fprintf(&b, "\n%s  %s\n", p.paint(tint(f.Severity), plain.Line(string(f.Severity))), title)
-		b.WriteString(indent("    ", f.Issue))
+		b.WriteString(plain.Indent("    ", strings.TrimSpace(f.Issue)))
 		if !inline(f) { // with no line to open, the quote is the evidence
-			b.WriteString(indent("    | ", f.Quote))
+			b.WriteString(plain.Indent("    | ", strings.TrimSpace(f.Quote)))
 		}
 		for _, d := range details(f) {
-			b.WriteString(indent("    ", d.label+": "+d.text))
+			b.WriteString(plain.Indent("    ", d.label+": "+d.text))
 		}
 	}
 	for _, s := range sections(r) {
@@ -36,15 +36,6 @@ func Text(w io.Writer, r Result, colour bool) error {
 	}
 	_, err := io.WriteString(w, b.String())
 	return err
-}
-
-// indent keeps a model's lines from posing as the report's own.
-func indent(margin, text string) string {
-	var b strings.Builder
-	for l := range strings.Lines(plain.Block(strings.TrimSpace(text))) {
-		b.WriteString(strings.TrimRight(margin+l, " \n") + "\n")
-	}
-	return b.String()
 }
 
 // A palette paints, if it is true.

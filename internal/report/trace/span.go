@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -35,18 +34,18 @@ func (v View) Span(s *journal.Span, d journal.Detail, turns []journal.Turn) stri
 	fmt.Fprintf(&b, "%s  %s\n%s\n", title.painted, v.Paint(report.Dim, plain.Line(Key(s))), strings.Join(facts, " · "))
 	section := func(title, text string) {
 		if text != "" {
-			fmt.Fprintf(&b, "\n%s\n%s", v.Paint(report.Bold, plain.Line(title)), quoted(text))
+			fmt.Fprintf(&b, "\n%s\n%s", v.Paint(report.Bold, plain.Line(title)), plain.Indent("  │ ", text))
 		}
 	}
 	if s.Kind == journal.ModelSpan {
 		_ = json.Unmarshal(d.Input, &turns) // there may be none
 	} else if turns == nil {
-		section("Input", spelt(d.Input))
+		section("Input", report.Outline(d.Input))
 	}
 	for _, t := range turns {
 		section(heading(t), said(t))
 	}
-	section("Output", spelt(d.Output))
+	section("Output", report.Outline(d.Output))
 	if f := cmp.Or(d.Error, s.Error); f != nil && (d.Error != nil || d.Output == nil) {
 		section("Error: "+string(f.Kind), f.Message)
 	}
@@ -68,50 +67,12 @@ func heading(t journal.Turn) string {
 func said(t journal.Turn) string {
 	text := t.Text
 	if t.Role == "user" && t.Name == "" {
-		text = spelt(json.RawMessage(text))
+		text = cmp.Or(report.Outline(json.RawMessage(text)), text)
 	}
 	for _, c := range t.Calls {
 		text += fmt.Sprintf("\n→ %s %s", c.Name, c.Args)
 	}
 	return strings.TrimPrefix(text, "\n")
-}
-
-// spelt returns a value with its text unquoted: a string as it is, and an
-// object field by field.
-func spelt(value json.RawMessage) string {
-	dec := json.NewDecoder(bytes.NewReader(value))
-	first, _ := dec.Token() // an absent value has none
-	if text, ok := first.(string); ok {
-		return text
-	}
-	if first != json.Delim('{') || !dec.More() {
-		var b bytes.Buffer
-		_ = json.Indent(&b, value, "", "  ") // likewise
-		return b.String()
-	}
-	var lines []string
-	for dec.More() {
-		key, _ := dec.Token() // the Decode that follows fails too
-		var field json.RawMessage
-		if dec.Decode(&field) != nil {
-			break
-		}
-		text := " " + strings.TrimRight(spelt(field), "\n")
-		if strings.Contains(text, "\n") || field[0] == '{' {
-			text = strings.ReplaceAll("\n"+text[1:], "\n", "\n  ")
-		}
-		lines = append(lines, fmt.Sprint(key, ":", text))
-	}
-	return strings.Join(lines, "\n")
-}
-
-// quoted sets foreign text off, so that none of its lines can pose as a heading.
-func quoted(text string) string {
-	var b strings.Builder
-	for line := range strings.Lines(plain.Block(strings.Trim(text, "\n"))) {
-		b.WriteString(strings.TrimRight("  │ "+line, " \n") + "\n")
-	}
-	return b.String()
 }
 
 // Audit returns the gate's decisions, one to a line.
