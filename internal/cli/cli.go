@@ -147,3 +147,11 @@ func takes(names ...string) cobra.PositionalArgs {
 		return nil
 	}
 }
+
+// argAt returns an argument that may have been left out.
+func argAt(args []string, i int) string {
+	if i < len(args) {
+		return args[i]
+	}
+	return ""
+}

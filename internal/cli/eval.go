@@ -106,7 +106,7 @@ func (a *app) runEvals(ctx context.Context, f evalFlags, args []string) error {
 	}
 	if f.junit != "" {
 		data, err := r.JUnit()
-		if err = errors.Join(err, os.WriteFile(a.evalPath(f.junit), data, 0o644)); err != nil {
+		if err = errors.Join(err, os.WriteFile(a.path(f.junit), data, 0o644)); err != nil {
 			return err
 		}
 	}
@@ -117,14 +117,6 @@ func (a *app) runEvals(ctx context.Context, f evalFlags, args []string) error {
 		return refusef("no case ran\n  Add --live to run cases that have no recording or script.")
 	}
 	return nil
-}
-
-// evalPath returns a path that the user gave, as seen from -C.
-func (a *app) evalPath(name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(a.dir, name)
 }
 
 func (a *app) findCases(ctx context.Context, args, only []string) ([]*eval.Case, error) {
@@ -139,7 +131,7 @@ func (a *app) findCases(ctx context.Context, args, only []string) ([]*eval.Case,
 	for _, arg := range args {
 		dir := filepath.Join(p.Dir(), eval.Dir, arg)
 		if _, err := os.Stat(dir); arg != "" && (err != nil || filepath.Base(dir) != arg) {
-			if dir, err = filepath.Abs(a.evalPath(arg)); err != nil {
+			if dir, err = filepath.Abs(a.path(arg)); err != nil {
 				return nil, err
 			}
 		}
@@ -171,11 +163,12 @@ func (a *app) evalAddCommand() *cobra.Command {
 			*name = args[0]
 		}
 		return a.withRuntime(cmd.Context(), nil, func(rt *convoke.Runtime) error {
-			dir, expect, err := eval.Add(cmd.Context(), rt, convoke.Options{Dir: a.dir, Getenv: a.getenv}, args[0], *name)
+			dir, expect, err := eval.Add(cmd.Context(), rt, a.options(), args[0], *name)
 			if err != nil {
-				return err
+				return a.explain(args[0], err)
 			}
-			text := fmt.Sprintf("Saved %s, which expects:\n  %s\n\nEdit its case.yaml, then run: convoke eval %s\n", dir, plain.Block(strings.Join(expect, "\n  ")), *name)
+			text := fmt.Sprintf("Saved %s, which expects:\n  %s\n\nEdit its case.yaml, then run: %s\n",
+				dir, plain.Block(strings.Join(expect, "\n  ")), a.style(nil).Command("eval", *name))
 			return a.printData(*asJSON, map[string]any{"name": *name, "dir": dir, "expect": expect}, text)
 		})
 	}

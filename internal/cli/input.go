@@ -11,16 +11,20 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// readFile returns the text of a file of at most limit bytes. A relative name
-// starts at -C, and - is standard input.
+// path returns a path that the user gave, as seen from -C.
+func (a *app) path(name string) string {
+	if filepath.IsAbs(name) || name == "" {
+		return name
+	}
+	return filepath.Join(a.dir, name)
+}
+
+// readFile returns the text of a file of at most limit bytes. - is standard input.
 func (a *app) readFile(ctx context.Context, name string, limit int) (string, error) {
 	return interruptible(ctx, func() (string, error) {
 		r := a.stdin
 		if name != "-" {
-			if !filepath.IsAbs(name) && name != "" {
-				name = filepath.Join(a.dir, name)
-			}
-			f, err := os.Open(name)
+			f, err := os.Open(a.path(name))
 			if err != nil {
 				return "", err
 			}

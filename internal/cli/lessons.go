@@ -104,12 +104,12 @@ func (a *app) learnLessons(ctx context.Context, f lessons.Folder, run string) (l
 	err = a.withRuntime(ctx, nil, func(rt *convoke.Runtime) error {
 		learnt, err := lessonsOf(ctx, rt, run)
 		if err != nil {
-			return err
+			return a.explain(run, err)
 		}
 		if len(learnt) == 0 {
 			return refusef("run %s has no confirmed P0 or P1 finding to learn from", run)
 		}
-		if _, _, err := eval.Add(ctx, rt, convoke.Options{Dir: a.dir, Getenv: a.getenv}, run, run); err != nil && !errors.Is(err, eval.ErrExists) {
+		if _, _, err := eval.Add(ctx, rt, a.options(), run, run); err != nil && !errors.Is(err, eval.ErrExists) {
 			return err
 		}
 		for _, l := range learnt {
@@ -123,7 +123,7 @@ func (a *app) learnLessons(ctx context.Context, f lessons.Folder, run string) (l
 		}
 		return nil
 	})
-	return listed, fmt.Sprintf("\nWord each as a rule in %s/%s, then run: convoke lessons accept ID\n", lessons.Dir, lessons.Proposed), err
+	return listed, fmt.Sprintf("\nWord each as a rule in %s/%s, then run: %s\n", lessons.Dir, lessons.Proposed, a.style(nil).Command("lessons", "accept", "ID")), err
 }
 
 // lessonsOf returns what each verify step of a run teaches, as of its last round.

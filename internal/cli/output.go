@@ -55,7 +55,8 @@ func (a *app) printData(asJSON bool, data any, text string) error {
 }
 
 // printResult prints a result of any status, and returns its [exit] code, or
-// nil for zero. What comes next goes to standard error if the format is for programs.
+// nil for zero. Warnings and what comes next go to standard error if the format
+// is for programs.
 func (a *app) printResult(res journal.Result, format string) error {
 	return a.printStyled(a.style(a.stdout), res, report.Format(format))
 }
@@ -67,8 +68,11 @@ func (a *app) printStyled(s report.Style, res journal.Result, f report.Format) e
 	if err := s.Result(a.stdout, res, f); err != nil {
 		return err
 	}
-	if f != report.FormatText && f != report.FormatMarkdown && (res.Status != journal.StatusDone || res.Edited) {
-		fmt.Fprint(a.stderr, a.style(a.stderr).Next(res))
+	if aside := a.style(a.stderr); f != report.FormatText && f != report.FormatMarkdown {
+		fmt.Fprint(a.stderr, aside.Warnings(res))
+		if res.Status != journal.StatusDone || res.Edited {
+			fmt.Fprint(a.stderr, aside.Next(res))
+		}
 	}
 	if code := exitOf(res); code != exitDone {
 		return code

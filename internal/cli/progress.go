@@ -99,10 +99,14 @@ func (p *progress) apply(e journal.Event) string {
 		return p.style.Paint(report.Dim, plain.Line(fmt.Sprintf("%s · run %s · budget %s", p.run.Workflow, p.run.Run, p.run.Budget)))
 	case e.Kind == journal.Noted:
 		n, _ := journal.Decode[journal.Note](e)
-		if n.Kind == journal.NoteRound {
+		switch n.Kind {
+		case journal.NoteGap: // it is among the result's warnings
+			return ""
+		case journal.NoteRound:
 			return p.line(report.Dim, "·", journal.Parent(e.Key), strings.ReplaceAll(n.Message, "_", " "))
+		default:
+			return p.style.Paint(report.Yellow, "!") + " " + plain.Line(n.Message)
 		}
-		return p.style.Paint(report.Yellow, "!") + " " + plain.Line(n.Message)
 	case e.Kind == journal.Started && e.Op == journal.Model:
 		i, _ := journal.Decode[journal.ModelIntent](e)
 		doing := strings.ReplaceAll(e.Key[strings.LastIndexByte(e.Key, '/')+1:], "-", " ")

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strings"
 
@@ -12,19 +11,6 @@ import (
 	"github.com/convoke/convoke/internal/report"
 	"github.com/convoke/convoke/internal/report/plain"
 )
-
-// loadProject finds the definitions, without opening a store.
-func (a *app) loadProject(ctx context.Context) (*convoke.Project, error) {
-	return convoke.Load(ctx, convoke.Options{Dir: a.dir, Getenv: a.getenv})
-}
-
-// argAt returns an argument that may have been left out.
-func argAt(args []string, i int) string {
-	if i < len(args) {
-		return args[i]
-	}
-	return ""
-}
 
 func (a *app) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{

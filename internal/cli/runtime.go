@@ -3,31 +3,52 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync"
 
 	"github.com/convoke/convoke"
+	"github.com/convoke/convoke/internal/notify"
+	"github.com/convoke/convoke/internal/report/plain"
 	"github.com/convoke/convoke/journal"
 )
 
-// withRuntime calls f with an open runtime. watch, if not nil, is given the
-// events of the runs that it drives.
+// options say which project a command works on.
+func (a *app) options() convoke.Options { return convoke.Options{Dir: a.dir, Getenv: a.getenv} }
+
+// loadProject finds the definitions, without opening a store.
+func (a *app) loadProject(ctx context.Context) (*convoke.Project, error) {
+	return convoke.Load(ctx, a.options())
+}
+
+// withRuntime calls f with an open runtime, and sends the alerts and traces of
+// the runs that it drives. watch, if not nil, is given their events too.
 func (a *app) withRuntime(ctx context.Context, watch func(string, journal.Event), f func(*convoke.Runtime) error) (err error) {
-	store, err := a.openStore(ctx)
-	if err != nil {
+	opts := a.options()
+	if opts.Store, err = a.openStore(ctx); err != nil {
 		return err
+	} else if opts.Store != nil {
+		defer func() { err = errors.Join(err, opts.Store.Close()) }()
 	}
-	if store != nil {
-		defer func() { err = errors.Join(err, store.Close()) }()
-	}
-	n := a.newNotifier()
-	rt, err := convoke.Open(ctx, convoke.Options{Dir: a.dir, Getenv: a.getenv, Store: store, Watch: func(run string, e journal.Event) {
-		if n.watch(run, e); watch != nil {
+	var rt *convoke.Runtime
+	// The notifier is made at the first event, so a command that drives no run pays nothing.
+	var notifier *notify.Notifier
+	var once sync.Once
+	opts.Watch = func(run string, e journal.Event) {
+		once.Do(func() { notifier = notify.New(ctx, rt, a.getenv, a.warn) })
+		if notifier.Watch(run, e); watch != nil {
 			watch(run, e)
 		}
-	}})
-	if err != nil {
+	}
+	if rt, err = convoke.Open(ctx, opts); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, rt.Close()) }()
-	defer n.start(ctx, rt)()
+	defer func() {
+		if notifier != nil {
+			notifier.Close()
+		}
+		err = errors.Join(err, rt.Close())
+	}()
 	return f(rt)
 }
+
+func (a *app) warn(err error) { fmt.Fprintln(a.stderr, "convoke: warning:", plain.Line(err.Error())) }

@@ -2,10 +2,8 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"strings"
 
-	"github.com/convoke/convoke"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/journal/postgres"
 )
@@ -20,7 +18,7 @@ func (a *app) openStore(ctx context.Context) (journal.Store, error) {
 	case isURL && (strings.EqualFold(scheme, "postgres") || strings.EqualFold(scheme, "postgresql")):
 	case isURL, strings.HasPrefix(lower, "postgres:"), strings.HasPrefix(lower, "postgresql:"), strings.Contains(lower, "password="), strings.Contains(lower, "dbname="):
 		// As a path, such a value would quietly start an empty store.
-		return nil, &convoke.RefusedError{Err: errors.New("CONVOKE_STORE must be the path of a SQLite file, or a URL such as postgres://USER@HOST/DATABASE")}
+		return nil, refusef("CONVOKE_STORE must be the path of a SQLite file, or a URL such as postgres://USER@HOST/DATABASE")
 	default:
 		return nil, nil
 	}
@@ -29,7 +27,7 @@ func (a *app) openStore(ctx context.Context) (journal.Store, error) {
 	case ctx.Err() != nil && err != nil:
 		return nil, ctx.Err()
 	case err != nil:
-		return nil, &convoke.RefusedError{Err: errors.New("CONVOKE_STORE: " + err.Error())}
+		return nil, refusef("CONVOKE_STORE: %s", err.Error())
 	}
 	return store, nil
 }

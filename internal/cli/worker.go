@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"log/slog"
 	"strings"
 
@@ -20,14 +19,14 @@ func (a *app) workerCommand() *cobra.Command {
 
 It needs a postgres:// URL in CONVOKE_STORE, and TEMPORAL_ADDRESS. On SIGTERM or
 Ctrl-C it hands its runs to the other workers.`,
-		Args: cobra.NoArgs,
+		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			address := strings.TrimSpace(a.getenv("TEMPORAL_ADDRESS"))
 			switch {
 			case address == "":
-				return &convoke.RefusedError{Err: errors.New("a worker gets its runs from Temporal\n  Set TEMPORAL_ADDRESS to HOST:PORT. On one machine, convoke serve needs no worker")}
+				return refusef("a worker gets its runs from Temporal\n  Set TEMPORAL_ADDRESS to HOST:PORT. On one machine, convoke serve needs no worker")
 			case runs < 1:
-				return &convoke.RefusedError{Err: errors.New("--runs must be at least 1")}
+				return refusef("--runs must be at least 1")
 			}
 			return a.withRuntime(cmd.Context(), nil, func(rt *convoke.Runtime) error {
 				return fleet.Work(cmd.Context(), rt, address, runs, slog.New(slog.NewJSONHandler(a.stderr, nil)))
