@@ -12,7 +12,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/convoke/convoke/internal/expr"
@@ -154,22 +153,4 @@ func (p *Project) Check(name string, l spec.Link, info func(string) (model.Info,
 		})
 	}
 	return r
-}
-
-func (p *Project) trusted(untrusted []*settingsFile) *spec.Settings {
-	if len(untrusted) == 0 {
-		return p.all
-	}
-	return p.settings(untrusted)
-}
-
-// settings adds up the settings files, without what needs trust in some of them.
-func (p *Project) settings(untrusted []*settingsFile) *spec.Settings {
-	s := spec.NewSettings()
-	for i := range p.files {
-		f := &p.files[i]
-		f.addTo(s, !slices.Contains(untrusted, f))
-	}
-	p.options.Stage.declare(s)
-	return s
 }

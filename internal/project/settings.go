@@ -1,0 +1,102 @@
+package project
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+
+	"github.com/convoke/convoke/internal/spec"
+)
+
+// A role is which of the settings files a file is.
+type role string
+
+const (
+	configFile   role = "config"
+	guardFile    role = "guard"
+	recoveryFile role = "recovery"
+	mcpFile      role = "mcp"
+)
+
+// A settingsFile is one that exists, with its text pinned.
+type settingsFile struct {
+	folder
+	role role
+	// own is what the file alone says that needs trust. It is nil if nothing does.
+	own *spec.Settings
+}
+
+func newSettingsFile(f folder, r role) settingsFile {
+	f.File = f.Pin()
+	s := settingsFile{folder: f, role: r}
+	if f.foreign && r != recoveryFile {
+		own := spec.NewSettings()
+		if s.addTo(own, true); len(describe(own)) > 0 {
+			s.own = own
+		}
+	}
+	return s
+}
+
+// settingsFiles returns the files in the order in which they apply, and warns
+// of those that were most likely meant to be among them.
+func (l layers) settingsFiles() (files []settingsFile, warnings spec.Problems, err error) {
+	written := l.native[1:] // the built-ins have no settings
+	for i, layer := range slices.Concat(written, l.staged) {
+		isProject, isStaged := i == len(written)-1, i >= len(written)
+		// .mcp.json comes just before the project's config.yaml, which can say more of a server.
+		if mcp := l.root.child(".mcp.json"); isProject && mcp.FS != nil {
+			if _, err := fs.Stat(mcp.FS, mcp.Path); !errors.Is(err, fs.ErrNotExist) {
+				files = append(files, newSettingsFile(mcp, mcpFile))
+			}
+		}
+		entries, err := layer.entries()
+		if err != nil {
+			return nil, nil, err
+		}
+		warnings = append(warnings, layer.strays(entries)...)
+		for _, r := range []role{configFile, guardFile, recoveryFile} {
+			f, err := layer.find(entries, string(r)+".yaml", string(r)+".yml")
+			if err != nil {
+				return nil, nil, err
+			} else if f != nil && (!isStaged || r == guardFile) {
+				files = append(files, newSettingsFile(*f, r))
+			}
+		}
+	}
+	return files, warnings, nil
+}
+
+func (f *settingsFile) addTo(s *spec.Settings, trusted bool) {
+	switch {
+	case f.role == recoveryFile:
+		s.ReadRecovery(f.File)
+	case f.role == guardFile:
+		if allow := s.ReadGuard(f.File); trusted {
+			s.Guard.AlwaysAllow = append(s.Guard.AlwaysAllow, allow...)
+		}
+	case f.role == configFile && trusted:
+		s.ReadConfig(f.File)
+	case f.role == mcpFile && trusted:
+		s.ReadMCP(f.File)
+	}
+}
+
+// trusted is [Project.settings], but reads nothing again if all is trusted.
+func (p *Project) trusted(untrusted []*settingsFile) *spec.Settings {
+	if len(untrusted) == 0 {
+		return p.all
+	}
+	return p.settings(untrusted)
+}
+
+// settings adds up the settings files, without what needs trust in some of them.
+func (p *Project) settings(untrusted []*settingsFile) *spec.Settings {
+	s := spec.NewSettings()
+	for i := range p.files {
+		f := &p.files[i]
+		f.addTo(s, !slices.Contains(untrusted, f))
+	}
+	p.options.Stage.declare(s)
+	return s
+}
