@@ -143,6 +143,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		{"config.yaml", "```yaml\nlimits: {}\n```", "Remove the lines"},
 		{"config.yaml", "# caf\xe9", "Save it as UTF-8."},
 		{"config.yaml", "l\x00i\x00", "Save it as UTF-8."},
+		{".mcp.json", "// ours\n{\n  \"mcpServers\": {}\n}", "Remove the // comment"},
 		{"guard.yaml", "forbidden: [{}]", "a rule needs"},
 		{"guard.yaml", "always_allow:\n  - tool: shell\n    command: #ls", `guard.yaml:3:5: "command" is empty`},
 		{"guard.yaml", "always_allow: [{tool: read, when: ''}]", `"when" is empty`},

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -140,6 +141,8 @@ func syntaxError(text string, err error) error {
 		switch line := lines[e.Line-1]; {
 		case strings.HasPrefix(text, "```"):
 			e.Hint = "Remove the lines of ``` around it."
+		case slices.ContainsFunc(lines[max(e.Line-2, 0):e.Line], func(l string) bool { return strings.HasPrefix(strings.TrimSpace(l), "//") }):
+			e.Hint = "Remove the // comment. In YAML a comment starts with #, and JSON has none."
 		case strings.Contains(line, "${{"):
 			e.Hint = `Put quotes around a ${{ }} that holds ": ", or stands inside { } or [ ].`
 		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
