@@ -22,8 +22,8 @@ func (a *session) conclude(reply model.Reply, limit string) (*journal.AgentResul
 		if reply.Stop == model.Length && end.Partial == "" {
 			end.Partial = "the limit on the length of a reply"
 		}
-		end.Output, err = journal.Marshal(value)
-		return end, err
+		end.Output = a.task.from.answers.Output.Encode(value)
+		return end, nil
 	}
 	why := tools.Clip(err.Error(), 2000)
 	if reply.Stop == model.Length {

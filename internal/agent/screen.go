@@ -82,8 +82,8 @@ func (a *session) close(ctx context.Context, end journal.AgentResult) (journal.A
 	case blocked != "":
 		return journal.AgentResult{}, a.failure(journal.FailGuard, blocked)
 	}
-	end.Output, err = journal.Marshal(value)
-	return end, err
+	end.Output = a.task.from.answers.Output.Encode(value)
+	return end, nil
 }
 
 func (a *session) screen(ctx context.Context, s durable.Scope, what string, filters []guard.Filter, value any) (any, string, error) {
