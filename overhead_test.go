@@ -52,7 +52,7 @@ func BenchmarkModelCallOverhead(b *testing.B) {
 
 	var ratio float64
 	insideRun(b, openOverheadRuntime(b, url), func(ctx context.Context, s durable.Scope) {
-		c := meter.Call{Models: []string{"lab/m"}, Limits: limits, Account: (*meter.Account)(nil).Open(s, &budget, nil)}
+		c := meter.Call{Models: []string{"lab/m"}, Limits: &limits, Account: (*meter.Account)(nil).Open(s, &budget, nil)}
 		ratio = besideBare(b, url, func(first int, texts []string) {
 			for i, text := range texts {
 				c.Conversation = meter.NewConversation("judge", "Say whether the code is right.", nil, nil)

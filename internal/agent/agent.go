@@ -39,14 +39,16 @@ func New(p *spec.Program, m *meter.Meter, g *gate.Gate, history []journal.Event)
 	return r, r.hops.recall(history)
 }
 
-// A Place is what holds at one position in a run.
+// A Place is what holds at one position in a run. Every level of a branch's
+// stack has copies, so it is kept small: Limits and Rules are shared, and must
+// be replaced instead of changed.
 type Place struct {
 	// Step is the key of the nearest step.
 	Step      string
-	Limits    spec.Limits
+	Limits    *spec.Limits
 	Account   *meter.Account
 	Slots     durable.Slots
-	Rules     guard.Rules
+	Rules     *guard.Rules
 	Workspace *workspace.Workspace
 	// Depth counts the levels of delegation and nested workflows above.
 	Depth  int
@@ -71,7 +73,7 @@ func (p Place) Inside(s durable.Scope, o spec.Overrides) Place {
 }
 
 func (p Place) with(s durable.Scope, o spec.Overrides) Place {
-	p.Limits, p.Account = p.Limits.With(o), p.Account.Open(s, o.USD, o.WarnUSD)
+	p.Limits, p.Account = new(p.Limits.With(o)), p.Account.Open(s, o.USD, o.WarnUSD)
 	if o.Parallel != nil {
 		p.Slots = durable.NewSlots(*o.Parallel)
 	}

@@ -50,7 +50,7 @@ func (a *session) involve(ctx context.Context, s durable.Scope, t *gate.Tool, ar
 	// The other agent has limits of its own, but spends from this one's account
 	// and is bound by its rules on tools.
 	place, from := a.outer, *a.task.from
-	place.Account = a.place.Account
+	place.Account, place.Rules = a.place.Account, new(*place.Rules)
 	place.Rules.Forbidden, place.Rules.RequireApproval = a.place.Rules.Forbidden, a.place.Rules.RequireApproval
 	from.via, from.caller, from.hop = via, a.def.Name, h.N
 	if via == viaDelegate {

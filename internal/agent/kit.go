@@ -49,7 +49,7 @@ func (a *session) equip(ctx context.Context) error {
 		return nil
 	}
 	a.place = a.outer.with(a.scope, a.def.Limits)
-	a.place.Rules = a.place.Rules.Add(a.def.Guard)
+	a.place.Rules = new(a.place.Rules.Add(a.def.Guard))
 	found, err := a.gate.Toolbox.Find(ctx, a.def.Tools, a.place.Workspace)
 	if err != nil {
 		return a.failure(journal.FailTool, a.gate.Masker.Text(err.Error()))

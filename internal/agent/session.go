@@ -165,7 +165,7 @@ func (a *session) takeTurn(ctx context.Context, s durable.Scope) (*journal.Agent
 }
 
 // call sends the next message, and adds the reply to the conversation.
-func (a *session) call(ctx context.Context, s durable.Scope, noTools, prose bool) (journal.ModelResult, error) {
+func (a *session) call(ctx context.Context, s durable.Scope, noTools, prose bool) (*journal.ModelResult, error) {
 	a.talk.Add(a.next)
 	a.next = model.Message{Role: model.User}
 	res, err := a.meter.Call(ctx, s, meter.Call{Conversation: a.talk, Models: a.def.Models, NoTools: noTools, Prose: prose,

@@ -43,7 +43,7 @@ func (r *Run) callWorkflow(ctx context.Context, s durable.Scope, v view, name st
 // workflow runs w, which sees nothing but its input.
 func (r *Run) workflow(ctx context.Context, s durable.Scope, p agent.Place, w *spec.Workflow, input any) (result, error) {
 	p = p.Inside(s, w.Limits)
-	p.Rules = p.Rules.Add(w.Guard)
+	p.Rules = new(p.Rules.Add(w.Guard))
 	names := map[string]any{"input": input, "steps": map[string]any{}, "meta": map[string]any{}}
 	res, v, err := r.sequence(ctx, s, view{p, names}, w.Steps)
 	if err != nil || w.Output == nil {

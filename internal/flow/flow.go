@@ -79,8 +79,8 @@ func (r *Run) Rollback(ctx context.Context, s durable.Scope) (journal.Ending, er
 func (r *Run) top(s durable.Scope, limits spec.Limits) agent.Place {
 	var outermost *meter.Account
 	return agent.Place{
-		Limits: limits, Account: outermost.Open(s, &limits.USD, &limits.WarnUSD),
-		Slots: durable.NewSlots(limits.Parallel), Rules: r.Rules, Workspace: r.Workspace,
+		Limits: &limits, Account: outermost.Open(s, &limits.USD, &limits.WarnUSD),
+		Slots: durable.NewSlots(limits.Parallel), Rules: &r.Rules, Workspace: r.Workspace,
 	}
 }
 

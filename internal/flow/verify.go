@@ -29,7 +29,7 @@ func (r *Run) verify(ctx context.Context, s durable.Scope, v view, step *spec.St
 		return result{}, fail(journal.FailExpression, "verify takes a diff as text, and checks as a list of tools: %v", err)
 	}
 	room, err := durable.Decide(ctx, s.Sub("room"), func() (int, error) {
-		room, err := partBytes(ctx, r.Pool, r.Program, t.terms.Critics, v.Limits)
+		room, err := partBytes(ctx, r.Pool, r.Program, t.terms.Critics, *v.Limits)
 		if err != nil {
 			return 0, fail(journal.FailLimit, "%v", err)
 		}

@@ -100,7 +100,7 @@ func (c *call) decide(ctx context.Context, a durable.Attempt[journal.ToolIntent]
 		return intent, nil
 	}
 
-	d := guard.Decide(c.Rules, c.facts())
+	d := guard.Decide(*c.Rules, c.facts())
 	intent.Rule = d.Rule
 	approval := c.scope.Sub(numbered("approval", a.N))
 	switch {

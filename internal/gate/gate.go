@@ -106,7 +106,7 @@ type Caller struct {
 	Step string
 	// Agent is empty for a step's own call.
 	Agent     string
-	Rules     guard.Rules
+	Rules     *guard.Rules
 	Workspace *workspace.Workspace
 	Slots     durable.Slots
 	// Strict makes a refusal or a tool's error a failure. Otherwise it is a

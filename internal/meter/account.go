@@ -129,7 +129,7 @@ func (t *turn) raise(ctx context.Context, short *shortfall, intent journal.Model
 // settle replaces a reservation by what the attempt cost, and gives its slot back.
 // The result is recorded first: if another call could spend the difference before
 // that, a crash would leave a journal that charges both in full.
-func (t *turn) settle(intent journal.ModelIntent, res journal.ModelResult) {
+func (t *turn) settle(intent journal.ModelIntent, res *journal.ModelResult) {
 	defer t.Slots.Give()
 	t.mu.Lock()
 	defer t.mu.Unlock()

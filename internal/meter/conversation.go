@@ -112,7 +112,7 @@ func (c *Conversation) atMost(name string) int {
 }
 
 // measured takes note of a reply that is about to be added.
-func (c *Conversation) measured(res journal.ModelResult) {
+func (c *Conversation) measured(res *journal.ModelResult) {
 	if res.TooLong != "" {
 		return
 	}

@@ -38,16 +38,16 @@ type Call struct {
 	Models []string
 	// NoTools asks for a final reply. Prose asks for it without the output schema.
 	NoTools, Prose bool
-	Limits         spec.Limits
+	Limits         *spec.Limits
 	Account        *Account
 	Slots          durable.Slots
 }
 
 // Call returns the model's reply, and leaves it to the caller to add that to
 // the conversation. A prompt that is too long is a result, not a failure.
-func (m *Meter) Call(ctx context.Context, s durable.Scope, c Call) (journal.ModelResult, error) {
+func (m *Meter) Call(ctx context.Context, s durable.Scope, c Call) (*journal.ModelResult, error) {
 	t := &turn{Meter: m, Call: c, scope: s}
-	res, err := durable.Once(ctx, s, durable.Work[journal.ModelIntent, journal.ModelResult]{
+	res, err := durable.Once(ctx, s, durable.Work[journal.ModelIntent, *journal.ModelResult]{
 		Op: journal.Model, Effect: true, Begin: t.begin, Do: t.send, Left: t.settle, Again: t.again,
 	})
 	if err == nil {

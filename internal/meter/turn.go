@@ -75,8 +75,8 @@ func replyRoom(info model.Info, limit, prompt int) int {
 	return limit
 }
 
-func (t *turn) send(ctx context.Context, intent journal.ModelIntent) (journal.ModelResult, error) {
-	res := journal.ModelResult{Model: intent.Model}
+func (t *turn) send(ctx context.Context, intent journal.ModelIntent) (*journal.ModelResult, error) {
+	res := &journal.ModelResult{Model: intent.Model}
 	began := t.stagger(ctx, intent.Model)
 	defer began()
 	leave, err := t.Pool.enter(ctx, t.endpoint)
@@ -96,27 +96,33 @@ func (t *turn) send(ctx context.Context, intent journal.ModelIntent) (journal.Mo
 	case err != nil && ctx.Err() != nil:
 		return res, context.Cause(ctx)
 	case err != nil && bounded.Err() != nil:
-		return t.failed(res, &model.Error{Class: model.Timeout, Message: fmt.Sprintf("the reply was not over after %s", res.Took.Round(time.Second))})
+		return res, t.failed(res, &model.Error{Class: model.Timeout, Message: fmt.Sprintf("the reply was not over after %s", res.Took.Round(time.Second))})
 	case err != nil:
-		return t.failed(res, err)
+		return res, t.failed(res, err)
 	}
-	t.Pool.breakers.Succeeded(intent.Model)
-	res.Reply, res.Tokens = reply, t.Conversation.growth(reply)
-	if reply.Usage != nil {
-		res.USD = t.endpoint.Info.Cost(*reply.Usage)
+	res.Reply = reply
+	return res, t.answered(res)
+}
+
+// answered completes the outcome of an attempt that got a reply.
+func (t *turn) answered(res *journal.ModelResult) error {
+	t.Pool.breakers.Succeeded(res.Model)
+	res.Tokens = t.Conversation.growth(res.Reply)
+	if res.Usage != nil {
+		res.USD = t.endpoint.Info.Cost(*res.Usage)
 	}
-	if t.Conversation.wasCut(reply.Usage) {
-		return res, t.failure(model.TooLong, fmt.Sprintf(cutPrompt, intent.Model, reply.Usage.Prompt(), t.Conversation.Estimate()))
+	if t.Conversation.wasCut(res.Usage) {
+		return t.failure(model.TooLong, fmt.Sprintf(cutPrompt, res.Model, res.Usage.Prompt(), t.Conversation.Estimate()))
 	}
-	return res, nil
+	return nil
 }
 
 const cutPrompt = `%[1]s read only %[2]d tokens of a prompt of about %[3]d: its server cut the rest off
   Raise the server's context size (OLLAMA_CONTEXT_LENGTH for Ollama, --ctx-size for llama.cpp), then resume.
   Or say what it holds in config.yaml, so that new runs split their work: models: {%[1]s: {context: %[2]d}}`
 
-// failed returns the outcome of an attempt that ended in err.
-func (t *turn) failed(res journal.ModelResult, err error) (journal.ModelResult, error) {
+// failed completes the outcome of an attempt that ended in err.
+func (t *turn) failed(res *journal.ModelResult, err error) error {
 	e, ok := errors.AsType[*model.Error](err)
 	if !ok {
 		e = &model.Error{Class: model.Rejected, Message: err.Error()}
@@ -128,7 +134,7 @@ func (t *turn) failed(res journal.ModelResult, err error) (journal.ModelResult, 
 	switch t.retryAfter = e.RetryAfter; e.Class {
 	case model.TooLong:
 		res.TooLong = t.mask(message)
-		return res, nil
+		return nil
 	case model.RateLimited, model.Rejected: // the model itself is well
 	case model.Unavailable, model.Timeout, model.Auth, model.Quota, model.NotFound:
 		t.Pool.breakers.Failed(t.scope, res.Model, t.policy)
@@ -136,7 +142,7 @@ func (t *turn) failed(res journal.ModelResult, err error) (journal.ModelResult, 
 	if e.RetryAfter > longestWait {
 		message += fmt.Sprintf("\n  The provider asks for no calls until %s. Resume the run then.", time.Now().Add(e.RetryAfter).UTC().Format("2006-01-02 15:04:05 MST"))
 	}
-	return res, t.failure(e.Class, message)
+	return t.failure(e.Class, message)
 }
 
 func (t *turn) failure(class model.Class, message string) *journal.Failure {

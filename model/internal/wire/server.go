@@ -27,7 +27,7 @@ const (
 	localFirstToken = 30 * time.Minute
 
 	maxErrorBody = 64 << 10
-	maxIdleConns = 4096
+	maxIdleConns = 1024
 )
 
 // A Server is the far end of an adapter. It is the HTTP client of that
