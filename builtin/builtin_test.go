@@ -11,6 +11,7 @@ import (
 	ct "github.com/convoke/convoke/convoketest"
 	"github.com/convoke/convoke/internal/gittest"
 	"github.com/convoke/convoke/journal"
+	"github.com/convoke/convoke/model"
 )
 
 func TestMain(m *testing.M) {
@@ -78,6 +79,34 @@ func TestTriageFindsASpecialistThatTheProjectAdds(t *testing.T) {
 		"triage-billing": {ct.Say("In the post.")},
 	}, "triage", "Where is my invoice?", &got)
 	equal(t, got.Text, "In the post.")
+}
+
+func TestTriageNeverGivesTheDispatchersOwnWordsAsItsAnswer(t *testing.T) {
+	own, bad, outage := ct.Say("handoff_triage-bug(task)"), ct.Call("handoff_triage-bug", object{"request": "Why?"}), ct.Fail(model.Unavailable, "down")
+	for name, turns := range map[string][]ct.Turn{
+		"no call":             {own},
+		"nothing, then words": {ct.Say(""), own},
+		"a refused call":      {bad, own},
+		"two refused calls":   {bad.And("handoff_nobody", object{}), own},
+		"a retry in between":  {bad, outage, own},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var got struct{ Text string }
+			run(t, project(t, ".convoke/recovery.yaml", "rate_limit: {wait_seconds: 0.001}"), ct.Script{
+				"dispatcher": turns, "triage-question": {ct.Say("It retries.").When("Why three times?")},
+			}, "triage", "Why three times?", &got)
+			equal(t, got.Text, "It retries.")
+		})
+	}
+}
+
+func TestTriageKeepsTheAnswerOfASpecialistThatWasCutShort(t *testing.T) {
+	var got struct{ Text string }
+	_, _, res := run(t, project(t, ".convoke/agents/triage-hasty.md", "---\ntools: [glob]\nlimits: {turns: 2}\n---\nAnswer."), ct.Script{
+		"dispatcher":   {ct.Call("handoff_triage-hasty", object{"task": "Where?"})},
+		"triage-hasty": {ct.Call("glob", object{"pattern": "*"}), ct.Say("In pay.go, so far.")},
+	}, "triage", "Where?", &got)
+	equal(t, []any{got.Text, len(res.Warnings)}, []any{"In pay.go, so far.", 1})
 }
 
 func TestDebateEndsAtAConcessionOrAfterThreeRounds(t *testing.T) {
