@@ -47,7 +47,9 @@ func ParseDiff(text string, generated []string) (*Subject, error) {
 		case isGenerated[name]:
 			s.skipped = append(s.skipped, Skip{name, "generated"})
 		case f.IsBinary && !f.IsDelete && namedAsSource(name):
-			return nil, fmt.Errorf("the diff calls the source file %q binary and leaves out its text; make it again with git diff --text", name)
+			return nil, fmt.Errorf("the diff calls the source file %q binary and leaves out its text\n"+
+				"  If it is saved as UTF-16, convert it to UTF-8, or give it working-tree-encoding=UTF-16 in .gitattributes.\n"+
+				"  Otherwise make the diff with git diff --text, and review that with --diff", name)
 		case cutShort(f):
 			return nil, fmt.Errorf("the diff says that %q changed, but has no hunk for it; make it again with git diff", name)
 		case reason != "":

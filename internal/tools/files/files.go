@@ -6,6 +6,7 @@
 package files
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -99,4 +100,21 @@ func handle[A any](f func(context.Context, call, A) (string, error)) runFunc {
 		}
 		return out, err
 	}
+}
+
+// checkText refuses a file that cannot be shown or edited as lines of text.
+func checkText(name string, data []byte) error {
+	switch {
+	case isUTF16(data):
+		return fmt.Errorf("%s is saved as UTF-16, and the file tools take UTF-8: "+
+			"convert it, or give it working-tree-encoding=UTF-16 in .gitattributes and start a new run", name)
+	case workspace.IsBinary(data):
+		return fmt.Errorf("%s is a binary file of %d bytes, and the file tools take text", name, len(data))
+	}
+	return nil
+}
+
+// isUTF16 goes by the byte order mark.
+func isUTF16(data []byte) bool {
+	return bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff"))
 }

@@ -154,6 +154,24 @@ func TestLongResultsAreCutWithTheWayToTheRest(t *testing.T) {
 	}
 }
 
+func TestAFilePastALimitIsNamedAndNeverPassedOver(t *testing.T) {
+	line := strings.Repeat(" ", 1023) + "\n"
+	a := with(t, "at", strings.Repeat(line, 16<<10), "past", strings.Repeat(line, 16<<10)+"x")
+	a.want("read", args{"path": "at", "offset": 16 << 10}, "16384\t"+line)
+	a.refused("read", args{"path": "past", "limit": 1}, "past has 16777217 bytes, and read takes at most 16 MiB")
+	a.want("grep", args{"pattern": "x"}, "No matches.\n[2 files were not searched, such as at, which is past 8 MiB]\n")
+}
+
+func TestAFileInUTF16IsRefusedByThatName(t *testing.T) {
+	for name, text := range map[string]string{"little": "\xff\xfea\x00\n\x00", "big": "\xfe\xff\x00a\x00\n", "no-zero-byte": "\xff\xfe\x5c\xd5"} {
+		a := with(t, name, text)
+		a.refused("read", args{"path": name}, name+" is saved as UTF-16")
+		a.refused("edit", args{"path": name, "old": "a", "new": "b"}, name+" is saved as UTF-16")
+		a.refused("write", args{"path": name, "content": "b"}, name+" is saved as UTF-16")
+		a.want("grep", args{"pattern": "a"}, "No matches.\n[1 files were not searched, such as "+name+", which is saved as UTF-16]\n")
+	}
+}
+
 func TestNoToolFollowsAPathOut(t *testing.T) {
 	outside := gittest.At(t, t.TempDir()).Write("file", "outside")
 	a := newAgent(t, gittest.New(t).Link("out", outside.Dir).Link("dangling", "nothing"))

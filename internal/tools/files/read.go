@@ -6,8 +6,6 @@ import (
 	"io/fs"
 	"path"
 	"strconv"
-
-	"github.com/convoke/convoke/internal/workspace"
 )
 
 // maxRead bounds a file that read shows, since each window masks all of it.
@@ -29,10 +27,10 @@ func read(_ context.Context, c call, a readArgs) (string, error) {
 		return c.window(listing(c, entries), a, func(_ int, line string) string { return line })
 	}
 	if len(data) > maxRead {
-		return "", fmt.Errorf("%s has %d bytes, and read takes at most %d", name, len(data), maxRead)
+		return "", fmt.Errorf("%s has %d bytes, and read takes at most %d MiB", name, len(data), maxRead>>20)
 	}
-	if workspace.IsBinary(data) {
-		return "", fmt.Errorf("%s is a binary file of %d bytes, and cannot be shown", name, len(data))
+	if err := checkText(name, data); err != nil {
+		return "", err
 	}
 	if c.ByStep && a == (readArgs{Path: a.Path}) {
 		return c.Mask(string(data)), nil

@@ -86,7 +86,7 @@ func grep(ctx context.Context, c call, a searchArgs) (string, error) {
 	}
 	literal, _ := re.LiteralPrefix()
 	p := c.page()
-	var large []string
+	var missed []string // text files that cannot be searched
 	for _, name := range names {
 		if err := ctx.Err(); err != nil {
 			return "", err
@@ -94,7 +94,10 @@ func grep(ctx context.Context, c call, a searchArgs) (string, error) {
 		data, err := c.files.ReadFile(name)
 		switch {
 		case errors.Is(err, workspace.ErrTooLarge), len(data) > maxSearched && !workspace.IsBinary(data):
-			large = append(large, name)
+			missed = append(missed, c.Mask(name)+", which is past 8 MiB")
+			continue
+		case isUTF16(data):
+			missed = append(missed, c.Mask(name)+", which is saved as UTF-16")
 			continue
 		case errors.Is(err, workspace.ErrNotFile), errors.Is(err, fs.ErrNotExist), workspace.IsBinary(data):
 			continue
@@ -110,8 +113,8 @@ func grep(ctx context.Context, c call, a searchArgs) (string, error) {
 	if p.text.Len() == 0 {
 		p.add("No matches.")
 	}
-	if len(large) > 0 {
-		return p.end(fmt.Sprintf("%d files past 8 MiB were not searched, such as %s", len(large), c.Mask(large[0]))), nil
+	if len(missed) > 0 {
+		return p.end(fmt.Sprintf("%d files were not searched, such as %s", len(missed), missed[0])), nil
 	}
 	return p.end(""), nil
 }

@@ -23,6 +23,8 @@ func write(ctx context.Context, c call, a struct{ Path, Content string }) (strin
 	data, err := c.files.ReadFile(name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
+	} else if isUTF16(data) { // Its text was never shown, and its encoding would be lost.
+		return "", checkText(name, data)
 	}
 	old, text := string(data), a.Content
 	if guard.HasMask(text) && !quotesMasks(old, c.Mask(old)) {
@@ -49,8 +51,8 @@ func edit(ctx context.Context, c call, a struct{ Path, Old, New string }) (strin
 	data, err := c.files.ReadFile(name)
 	if err != nil {
 		return "", err
-	} else if workspace.IsBinary(data) {
-		return "", fmt.Errorf("%s is a binary file, and cannot be edited", name)
+	} else if err := checkText(name, data); err != nil {
+		return "", err
 	}
 	text, line, err := replace(string(data), toLF(a.Old), toLF(a.New), c.Mask)
 	if err != nil {
