@@ -131,6 +131,15 @@ func TestToolsAreDescribedAndCalled(t *testing.T) {
 	}
 }
 
+func TestABannerNeedNotEndItsLine(t *testing.T) {
+	for _, banner := range []string{"Starting {1/2}... ", "\uFEFF", "\x1b[?1034h"} {
+		s := spec.Server{Command: sandboxtest.Self(t), Args: []string{"serve"}, Env: map[string]string{"BANNER": banner}}
+		if got := connect(t, plain(t), s, mcp.Options{}, nil).must("search", "{}"); got != "search" {
+			t.Errorf("after %q: %s", banner, got)
+		}
+	}
+}
+
 func TestAServerGetsOnlyWhatWasDeclared(t *testing.T) {
 	m, s := plain(t), local(t)
 	m.Env["MINE"], m.Env["OTHER_KEY"] = "declared-value", "undeclared"

@@ -119,9 +119,10 @@ func (c *conn) explain(err error) error {
 // it skips whatever the server prints that is not a message.
 type program struct {
 	*sandbox.Process
-	stdout *io.PipeReader
-	lines  *bufio.Scanner
-	stderr sandbox.Output
+	stdout  *io.PipeReader
+	lines   *bufio.Scanner
+	stderr  sandbox.Output
+	replied bool
 
 	running context.Context // ends once the process is gone
 	kill    context.CancelFunc
@@ -174,7 +175,16 @@ func (p *program) Close() error {
 func (p *program) Read(context.Context) (jsonrpc.Message, error) {
 	for p.lines.Scan() {
 		// The text is copied because the message may point into it.
-		if msg, err := jsonrpc.DecodeMessage([]byte(p.lines.Text())); err == nil {
+		line := p.lines.Text()
+		msg, err := jsonrpc.DecodeMessage([]byte(line))
+		found := err == nil
+		// A banner that does not end its line runs into the first reply. Any other
+		// message after some text is only a log's quotation.
+		if start := strings.Index(line, `{"`); !found && !p.replied && start > 0 {
+			msg, _ = jsonrpc.DecodeMessage([]byte(line[start:]))
+		}
+		_, reply := msg.(*jsonrpc.Response)
+		if p.replied = p.replied || reply; found || reply {
 			return msg, nil
 		}
 	}

@@ -1,6 +1,7 @@
 package mcp_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,7 +22,7 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	signal.Ignore(syscall.SIGTERM)
-	fmt.Println("Starting the server...\n{\"level\": \"info\"}\n[1]")
+	fmt.Print(cmp.Or(os.Getenv("BANNER"), "Starting the server...\n{\"level\": \"info\"}\n[1]\n"))
 	_ = newServer().Run(context.Background(), &sdk.StdioTransport{})
 	if len(os.Args) > 2 { // stubborn
 		time.Sleep(10 * time.Minute)
