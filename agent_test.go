@@ -76,8 +76,13 @@ output: ${{ meta.a.partial }}`, m, slow).run("w", nil).gives("true")
 func TestAModelThatWillNotFinishMakesNoMoreCallsThanItsTurns(t *testing.T) {
 	w := new(world)
 	m := thinks(func(r *model.Request) model.Reply { return uses("look", fmt.Sprintf(`{"what": "%d"}`, turn(r))) })
-	tell(t, agent("a", "tools: [look]", "limits: {turns: 3}"), m, w.tool("look", tool.Read)).run("a", "Go.").fails(journal.FailLimit, "limit of 3 turns")
+	s := tell(t, agent("a", "tools: [look]", "limits: {turns: 3}")+"-- recovery.yaml\nrate_limit: {max_attempts: 0}", m, w.tool("look", tool.Read))
+	s.run("a", "Go.").fails(journal.FailLimit, "limit of 3 turns")
 	w.saw(t, "look 1", "look 2")
+	report, err := s.Project().Check("a")
+	if calls, most := m.calls.Load(), report.Workflows["a"].MaxCalls; err != nil || calls != 3 || most != 3 {
+		t.Errorf("the run made %d calls, and the check said %d (%v)", calls, most, err)
+	}
 }
 
 func TestLoopAToolResultInvitesTheSameCallAgain(t *testing.T) {
@@ -86,7 +91,9 @@ func TestLoopAToolResultInvitesTheSameCallAgain(t *testing.T) {
 	m := thinks(func(r *model.Request) model.Reply {
 		switch {
 		case r.Agent == "worker":
-			return uses("search", []string{`{"a": 1, "b": 2}`, `{"b":2,"a":1}`}[turn(r)%2])
+			reply := uses("search", []string{`{"a": 1, "b": {"c": "é", "d": 2}}`, `{"b":{"d":2.0,"c":"\u00e9"},"a":1}`}[turn(r)%2])
+			reply.Message.Calls[0].ID = fmt.Sprint("fresh_", turn(r))
+			return reply
 		case turn(r) == 1:
 			return uses("delegate_worker", `{"task": "Find it."}`)
 		}

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/convoke/convoke"
+	"github.com/convoke/convoke/internal/providertest"
+	"github.com/convoke/convoke/internal/verify"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 	"github.com/convoke/convoke/tool"
@@ -48,6 +50,27 @@ func TestCallsThatStartTogetherStayWithinABudgetForOne(t *testing.T) {
 	s.answer("raise", "0.20").asks(journal.Budget).spent(20).answer("stop").fails(journal.FailBudget, "").spent(20)
 	if s.resume().asks(journal.Budget).answer("raise", "$1").is(journal.StatusDone).spent(40); s.res.Budget != model.Dollar {
 		t.Errorf("the budget is %s", s.res.Budget)
+	}
+}
+
+// On a provider that caches, critics wait for the first of them as well as for money.
+func TestFourCriticsStayWithinABudgetForOneCall(t *testing.T) {
+	server := providertest.Start(t, func(*providertest.Request) providertest.Reply {
+		return providertest.Reply{Text: cleanText, Usage: &model.Usage{Input: 5000, Output: 1000}}
+	})
+	s := open(t, convoke.Options{Definitions: files(`-- config.yaml
+providers: {lab: {api: anthropic, url: "` + server.BaseURL(providertest.Anthropic) + `"}}
+tiers: {large: lab/m, small: lab/m}
+models: {lab/m: {input: 0.000001, cache_read: 0, output: 100, context: 100000, max_output: 1000}}
+-- workflows/w.yaml
+input: {text: string}
+steps: [{verify: {artifact: "${{ input.text }}", critics: [security-critic, performance-critic, overdesign-critic, business-critic]}}]`)}, t.TempDir())
+	s.run("w", strings.Repeat("A line.\n", 1000), convoke.WithBudget(15*cent)).asks(journal.Budget).verdict(verify.Incomplete)
+	if calls := len(server.Requests()); calls != 1 || s.res.Usage.USD > 15*cent {
+		t.Errorf("%d calls cost %s", calls, s.res.Usage.USD)
+	}
+	if s.answer("raise", "1").is(journal.StatusDone).verdict(verify.Pass); len(server.Requests()) != 4 {
+		t.Errorf("four critics made %d calls", len(server.Requests()))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/convoke/convoke"
 	ct "github.com/convoke/convoke/convoketest"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
@@ -99,17 +100,21 @@ func TestLoopALeadKeepsRetryingAFailingWorker(t *testing.T) {
 	}
 }
 
-func TestChildrenThatEachStartThreeMoreShareOneCountOfHops(t *testing.T) {
+func TestChildrenThatEachStartThreeMoreShareOneCountOfHopsAndOneBudget(t *testing.T) {
 	m := thinks(func(r *model.Request) model.Reply {
 		child := map[string]string{"a": "delegate_b", "b": "delegate_c", "c": "delegate_d"}[r.Agent]
 		if child == "" || turn(r) > 1 {
 			return says("Done.")
 		}
 		return uses(child, encode(task(r.Key+"1")), child, encode(task(r.Key+"2")), child, encode(task(r.Key+"3")))
-	})
+	}).costs(10)
 	s := tell(t, agent("a", "delegates: [b]")+agent("b", "delegates: [c]")+agent("c", "delegates: [d]")+agent("d"), m).run("a", "Go.").is(journal.StatusDone)
 	if s.res.Usage.Agents != 9 || len(s.res.Warnings) == 0 {
 		t.Errorf("%d agents ran, with the warnings %q", s.res.Usage.Agents, s.res.Warnings)
+	}
+	m.calls.Store(0)
+	if s.run("a", "Go.", convoke.WithBudget(55*cent)).asks(journal.Budget).spent(50); m.calls.Load() != 5 {
+		t.Errorf("%d calls were made on a budget for five", m.calls.Load())
 	}
 }
 

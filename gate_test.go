@@ -3,7 +3,7 @@ package convoke_test
 import (
 	"context"
 	"errors"
-
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,6 +43,17 @@ func TestEachApprovalIsForOneCallAndIsSpentOnce(t *testing.T) {
 	if _, err := s.Answer(t.Context(), journal.Answer{Request: first.ID, Option: "approve"}); !errors.Is(err, journal.ErrDuplicate) {
 		t.Errorf("another answer: %v", err)
 	}
+}
+
+func TestOfTwoOpenApprovalsWithOneCallIDEachAnswerFindsItsOwnCall(t *testing.T) {
+	w := new(world)
+	s := tell(t, agent("a", "tools: [look]")+"-- guard.yaml\nrequire_approval: [look]", does("look", `{"what": "first"}`, "look", `{"what": "second"}`), w.tool("look", tool.Read))
+	s.run("a", "Go.").asks(journal.Approval, journal.Approval)
+	if !strings.Contains(string(s.res.Requests[0].Context.Args), "second") {
+		slices.Reverse(s.res.Requests)
+	}
+	s.answer("approve").asks(journal.Approval).answer("deny").is(journal.StatusDone)
+	w.saw(t, "look second")
 }
 
 func TestWhatIsNotListedForbiddenOrMalformedIsRefused(t *testing.T) {

@@ -113,6 +113,43 @@ tiers: {large: [one/m, two/m]}`)}, t.TempDir())
 	w.saw(t, "pay <task>", "pay ")
 }
 
+// The server rejects a call without a result, and thinking that was changed.
+func TestARunInterruptedInAToolCallResumesWithAWholeConversation(t *testing.T) {
+	for _, api := range []providertest.API{providertest.Anthropic, providertest.Responses, providertest.Chat} {
+		t.Run(string(api), func(t *testing.T) {
+			server := providertest.Start(t, func(r *providertest.Request) providertest.Reply {
+				if r.Turn > 1 {
+					return providertest.Say(ct.Text(r.Last()))
+				}
+				return providertest.Reply{Thinking: true, Calls: []providertest.Call{
+					{Name: "pay", Args: `{"what": "a"}`}, {Name: "look", Args: `{"what": "b"}`}, {Name: "pay", Args: `{"what": "c"}`},
+				}}
+			})
+			ctx, interrupt := context.WithCancel(t.Context())
+			defer interrupt()
+			w := new(world)
+			w.trouble = func(effect string) error {
+				if effect != "look b" || ctx.Err() != nil {
+					return nil
+				}
+				interrupt()
+				return ctx.Err()
+			}
+			s := open(t, convoke.Options{Tools: []tool.Tool{w.tool("pay", tool.Write), w.tool("look", tool.Read)}, Definitions: files(agent("a", "tools: [pay, look]") + `-- guard.yaml
+always_allow: [pay]
+-- config.yaml
+providers: {lab: {api: ` + string(api) + `, url: "` + server.BaseURL(api) + `"}}
+tiers: {large: lab/m}`)}, t.TempDir())
+			s.res, _ = s.Runtime.Run(ctx, "a", "Go.")
+			s.is(journal.StatusStopped).resume().gives(`{"text": "did a\ndid b\ndid c\n\n"}`)
+			w.saw(t, "pay a", "look b", "look b", "pay c")
+			if sent := server.Requests(); len(sent) != 2 || !strings.Contains(string(sent[1].Body), `"sig`) {
+				t.Errorf("the last of %d requests is %s", len(sent), sent[len(sent)-1].Body)
+			}
+		})
+	}
+}
+
 func TestAProvidersConcurrencyIsSharedByAllRuns(t *testing.T) {
 	var now, most atomic.Int64
 	server := providertest.Start(t, func(*providertest.Request) providertest.Reply {

@@ -69,6 +69,41 @@ func TestAnEmptyChangePassesWithNoCall(t *testing.T) {
 	tellWith(t, ct.NewModel(t, nil), convoke.Options{Dir: repo.Dir}).review(convoke.Review{}).is(journal.StatusDone).verdict(verify.Pass)
 }
 
+func TestEveryKindOfChangeThatGitRecordsIsReviewedOrSkippedWithAReason(t *testing.T) {
+	const marker = `\ No newline at end of file`
+	repo := gittest.New(t).Write("old.go", "package moved\n", "run.sh", "true\n", "pay.go", "package pay", ".gitattributes", "pay.go -diff\n")
+	repo.Commit("Start")
+	repo.Remove("old.go").Write("new.go", "package moved\n", "logo.png", "\x00\x01\x02", "pay.go", "package pay\n"+marker+"\nvar due = total * 2").Git("add", "--all")
+	repo.Git("update-index", "--chmod=+x", "run.sh")
+	repo.Git("update-index", "--add", "--cacheinfo", "160000,"+strings.Repeat("1", 40)+",lib")
+	m := thinks(func(r *model.Request) model.Reply {
+		if strings.HasSuffix(r.Agent, "-critic") && !strings.Contains(r.Messages[0].Shared, "2+| "+marker) {
+			t.Errorf("%s was shown %s", r.Agent, r.Messages[0].Shared)
+		}
+		return reviewer(r)
+	})
+	got := tellWith(t, m, convoke.Options{Dir: repo.Dir}).review(convoke.Review{Staged: true}).verdict(verify.RevisionNeeded)
+	const want = "[pay.go] 3 [{lib submodule} {logo.png binary} {new.go renamed from old.go, same contents} " +
+		"{run.sh mode changed from 100644 to 100755, same contents}]"
+	if told := fmt.Sprint(got.Reviewed, got.Findings[0].Line, got.Skipped); told != want {
+		t.Errorf("got  %s\nwant %s", told, want)
+	}
+}
+
+func TestSourceInUTF16IsRefusedWithAdviceThatWorks(t *testing.T) {
+	utf16 := func(ascii string) string { return "\xff\xfe" + strings.Join(strings.Split(ascii, ""), "\x00") + "\x00" }
+	repo := gittest.New(t).Write("pay.ps1", utf16("$due = $total * 2\n"))
+	s := tellWith(t, thinks(reviewer), convoke.Options{Dir: repo.Dir, Definitions: files(workflow(`  - {tool: edit, with: {path: pay.ps1, old: "* 2", new: "+ 1"}}`))})
+	if _, err := s.StartReview(t.Context(), convoke.Review{}); err == nil || !strings.Contains(err.Error(), "working-tree-encoding=UTF-16") {
+		t.Fatalf("the error is %v", err)
+	}
+	repo.Write(".gitattributes", "*.ps1 working-tree-encoding=UTF-16\n")
+	s.review(convoke.Review{}).verdict(verify.RevisionNeeded)
+	if _, err := s.Apply(t.Context(), s.run("w", nil).is(journal.StatusDone).res.Run); err != nil || repo.Read("pay.ps1") != utf16("$due = $total + 1\n") {
+		t.Errorf("after apply, the user's file is %q: %v", repo.Read("pay.ps1"), err)
+	}
+}
+
 func TestAMissingCriticIsNeverAPassAndAResumeRepeatsOnlyThatCritic(t *testing.T) {
 	prose, look := ct.Say("Looks good to me."), ct.Call("glob", object{"pattern": "*"})
 	for name, turns := range map[string][]ct.Turn{"404": {ct.Fail(model.NotFound, "no such model")}, "prose": {prose, prose, prose}, "cut short": {look, look, clean}} {
