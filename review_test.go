@@ -90,6 +90,32 @@ func TestEveryKindOfChangeThatGitRecordsIsReviewedOrSkippedWithAReason(t *testin
 	}
 }
 
+func TestUncommittedWorkInASubmoduleIsListedAsSkipped(t *testing.T) {
+	repo := gittest.New(t).Write(".gitmodules", "[submodule \"lib\"]\npath = my lib\nurl = ./lib\nignore = dirty\n", "my lib/a.go", "package a\n")
+	lib := gittest.At(t, repo.Path("my lib"))
+	lib.Git("init", "--quiet")
+	lib.Commit("Start")
+	repo.Commit("Start")
+	s := tellWith(t, thinks(reviewer), convoke.Options{Dir: repo.Dir})
+	skips := func(r convoke.Review, want string) {
+		t.Helper()
+		if got := fmt.Sprint(s.review(r).verdict(verify.Pass).Skipped); got != want {
+			t.Errorf("%+v skips %s, want %s", r, got, want)
+		}
+	}
+	skips(convoke.Review{}, "[]")
+	lib.Write("new.go", "package a\n")
+	skips(convoke.Review{}, "[{my lib submodule}]")
+	skips(convoke.Review{Staged: true}, "[]")
+	skips(convoke.Review{Paths: []string{".gitmodules"}}, "[]")
+	lib.Remove("new.go").Write("a.go", "package b\n")
+	repo.Write("other.go", "package other\n")
+	skips(convoke.Review{}, "[{my lib submodule}]")
+	lib.Commit("Rename")
+	lib.Write("a.go", "package c\n")
+	skips(convoke.Review{}, "[{my lib submodule}]")
+}
+
 func TestSourceInUTF16IsRefusedWithAdviceThatWorks(t *testing.T) {
 	utf16 := func(ascii string) string { return "\xff\xfe" + strings.Join(strings.Split(ascii, ""), "\x00") + "\x00" }
 	repo := gittest.New(t).Write("pay.ps1", utf16("$due = $total * 2\n"))

@@ -85,7 +85,9 @@ func between(lines []string, files []*gitdiff.File) (more []*gitdiff.File, err e
 		case hasPrefix(l, "+++ ") && i > 0 && hasPrefix(lines[i-1], "--- ") && (i+1 == len(lines) || !hasPrefix(lines[i+1], "@@ -")):
 			return nil, fmt.Errorf("line %d: no hunk follows this file's header; make the diff again with git diff", i+1)
 		case submodule(l) != "":
-			more = append(more, &gitdiff.File{NewName: submodule(l), NewMode: gitlink})
+			if len(more) == 0 || more[len(more)-1].NewName != submodule(l) { // one can have three lines
+				more = append(more, &gitdiff.File{NewName: submodule(l), NewMode: gitlink})
+			}
 		case plain && hasPrefix(l, "Binary files ") && strings.HasSuffix(l, " differ"):
 			_, name, _ := strings.Cut(strings.TrimSuffix(l, " differ"), " and ")
 			more = append(more, &gitdiff.File{NewName: strings.TrimPrefix(name, "b/"), IsBinary: true})
@@ -97,11 +99,17 @@ func between(lines []string, files []*gitdiff.File) (more []*gitdiff.File, err e
 }
 
 // submodule returns the path in a line of git diff --submodule=log, such as
-// "Submodule lib 1234567..89abcde:", and nothing for any other line.
+// "Submodule lib 1234567..89abcde:" or "Submodule lib contains modified content",
+// and nothing for any other line.
 func submodule(l string) string {
 	rest, ok := strings.CutPrefix(l, "Submodule ")
 	if !ok {
 		return ""
+	}
+	for _, dirty := range []string{" contains modified content", " contains untracked content"} {
+		if name, ok := strings.CutSuffix(rest, dirty); ok {
+			return name
+		}
 	}
 	rest, _, ok = strings.Cut(rest, "..")
 	if name := strings.TrimRight(rest, "0123456789abcdef"); ok && len(rest)-len(name) >= 7 {

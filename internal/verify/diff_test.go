@@ -151,6 +151,7 @@ func TestEachFileIsReviewedOrSkippedWithAReason(t *testing.T) {
 		"submodule":                 {link + "+Subproject commit 2\n", "lib: submodule"},
 		"source posing as one":      {link + "+run()\n", "lib 1"},
 		"submodule as a log":        {added("a.go", "x") + "Submodule lib 1234567..89abcde:\n  > Fix\n", "a.go 1; lib: submodule"},
+		"submodule with edits":      {"Submodule lib contains untracked content\nSubmodule lib contains modified content\n", "lib: submodule"},
 		"binary in a plain diff":    {"Binary files a/x.png and b/x.png differ\n", "x.png: binary"},
 		"plain diff with prefixes":  {"--- a/x.go\n+++ b/x.go\n@@ -1 +1 @@\n-a\n+b\n", "x.go 1"},
 		"a line quoting the marker": {added("a.go", `\ No newline at end of file`, "b") + "\\ No newline at end of file\n", "a.go 1 2"},

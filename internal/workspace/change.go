@@ -54,6 +54,13 @@ func (s *Store) Collect(ctx context.Context, run string, src Source, paths []str
 		if c, err = r.change(ctx, state, paths); err != nil {
 			return err
 		}
+		if !src.Staged {
+			edited, err := r.editedSubmodules(ctx, base.tree, state.Tree, paths)
+			if err != nil {
+				return err
+			}
+			c.Diff = edited + c.Diff
+		}
 		if src.Base != "" {
 			if c.Messages, err = r.messages(ctx, base.id); err != nil {
 				return err
@@ -96,6 +103,29 @@ func (r *repo) locate(s State, cwd string, paths []string) ([]string, error) {
 		found = append(found, name)
 	}
 	return found, nil
+}
+
+// editedSubmodules returns git's line for each submodule whose only change is
+// uncommitted work inside it. No tree shows that, so a review would not name it.
+func (r *repo) editedSubmodules(ctx context.Context, base, tree string, paths []string) (string, error) {
+	if e, err := r.lookup(tree, ".gitmodules"); err != nil || e.mode == absent {
+		return "", err
+	}
+	out, err := r.user.with("GIT_OPTIONAL_LOCKS=0").run(ctx, "", "status", "--porcelain=v2", "-z", "--no-renames",
+		"--untracked-files=normal", "--ignore-submodules=none")
+	var lines strings.Builder
+	for _, entry := range splitZ(out) {
+		f := strings.SplitN(entry, " ", 9) // the third is S for a submodule, and the last is the path
+		if len(f) < 9 || f[0] != "1" || f[2][0] != 'S' || !strings.ContainsAny(f[2], "MU") || !isWithin(f[8], paths) {
+			continue
+		}
+		before, err1 := r.lookup(base, f[8])
+		after, err2 := r.lookup(tree, f[8])
+		if err = errors.Join(err, err1, err2); before == after {
+			fmt.Fprintf(&lines, "Submodule %s contains modified content\n", strings.ReplaceAll(f[8], "\n", `\n`))
+		}
+	}
+	return lines.String(), err
 }
 
 func (r *repo) messages(ctx context.Context, base string) ([]string, error) {
