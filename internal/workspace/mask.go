@@ -37,7 +37,9 @@ func (w *Workspace) MaskDiff(ctx context.Context, diff string, mask func(string)
 		case !inHunk:
 			line = mask(line)
 		case line[0] == '-':
-			line = before.take(line)
+			if line = before.take(line); before.opaque {
+				line = "-\n"
+			}
 		case line[0] == '+':
 			line = after.take(line)
 		case line[0] == ' ':
@@ -57,6 +59,9 @@ type side struct {
 	id     string
 	masked []string // nil if the file holds no secret
 	next   int      // the line that the hunk has reached, from 1
+	// opaque says that the file is no text to the masker, though a model may read
+	// a secret in it, as in UTF-16.
+	opaque bool
 }
 
 func (s *side) load(r *repo, mask func(string) string) error {
@@ -66,6 +71,7 @@ func (s *side) load(r *repo, mask func(string) string) error {
 	} else if err != nil {
 		return err
 	}
+	s.opaque = IsBinary(obj.data) && !ReadsAsText(obj.data)
 	if masked := mask(string(obj.data)); masked != string(obj.data) {
 		s.masked = strings.Split(masked, "\n")
 	}
@@ -91,7 +97,7 @@ func startHunk(header string, before, after *side) string {
 	from, to, _ := strings.Cut(ranges, " +")
 	_, _ = fmt.Sscanf(from, "%d", &before.next) // Git wrote them.
 	_, _ = fmt.Sscanf(to, "%d", &after.next)
-	if before.masked == nil && after.masked == nil {
+	if before.masked == nil && after.masked == nil && !before.opaque {
 		return header
 	}
 	return "@@ -" + ranges + " @@\n"

@@ -106,8 +106,7 @@ func handle[A any](f func(context.Context, call, A) (string, error)) runFunc {
 func checkText(name string, data []byte) error {
 	switch {
 	case isUTF16(data):
-		return fmt.Errorf("%s is saved as UTF-16, and the file tools take UTF-8: "+
-			"convert it, or give it working-tree-encoding=UTF-16 in .gitattributes and start a new run", name)
+		return fmt.Errorf("%s is saved as UTF-16, and the file tools take UTF-8: it must be converted first", name)
 	case workspace.IsBinary(data):
 		return fmt.Errorf("%s is a binary file of %d bytes, and the file tools take text", name, len(data))
 	}

@@ -204,6 +204,16 @@ func TestNoSliceOfAFileShowsPartOfASecret(t *testing.T) {
 	a.want("grep", args{"pattern": "MIIE"}, "No matches.\n")
 }
 
+func TestTheDiffOfAFileThatWasUTF16ShowsNoSecret(t *testing.T) {
+	a := with(t, "f", "\xff\xfe"+strings.Join(strings.Split("k = "+secret+"\n", ""), "\x00")+"\x00")
+	if err := a.w.WriteFile(t.Context(), "f", []byte("k = "+secret+"\n")); err != nil {
+		t.Fatal(err)
+	}
+	if got := strings.ReplaceAll(a.call("diff", args{}), "\x00", ""); strings.Contains(got, secret) || !strings.Contains(got, "+k = "+masked) {
+		t.Errorf("the diff is %q", got)
+	}
+}
+
 func TestEditKeepsTheFilesForm(t *testing.T) {
 	for _, c := range []struct{ file, old, new, want string }{
 		{"a\nb\nc\n", "b\n", "", "a\nc\n"},
