@@ -74,6 +74,7 @@ func (c *chaos) reply(r *providertest.Request) providertest.Reply {
 // strike starts n runs, and calls fault when that many workers all have work in flight.
 // A call costs ten cents: some runs can pay for one, and the rest for two or three.
 func (c *chaos) strike(n, workers int, fault func()) {
+	c.Helper()
 	var runs []string
 	for range n {
 		i, workflow := len(c.budgets), "order"
@@ -131,15 +132,29 @@ func (c *chaos) answer() int {
 	return len(open)
 }
 
-// settle answers questions until no run can move.
+// settle answers questions until no run can move. It gives up only if the runs
+// stand still, since a busy machine takes minutes over them all.
 func (c *chaos) settle() {
-	servicetest.Await(c, "every run to end or wait", func() bool {
-		runs, err := c.rt.Runs(c.Context(), journal.Query{})
-		must(c, err)
-		return !slices.ContainsFunc(runs, func(r journal.Summary) bool {
-			return r.Status == journal.StatusRunning || r.Status == journal.StatusStopped
-		}) && c.answer() == 0
-	})
+	c.Helper()
+	for {
+		if left := c.moving(); left > 0 {
+			servicetest.Await(c, fmt.Sprintf("one of %d runs to end or wait", left), func() bool { return c.moving() < left })
+		} else if c.answer() == 0 {
+			return
+		}
+	}
+}
+
+// moving counts the runs that have not ended, and do not wait for a person.
+func (c *chaos) moving() (n int) {
+	runs, err := c.rt.Runs(c.Context(), journal.Query{})
+	must(c, err)
+	for _, r := range runs {
+		if r.Status == journal.StatusRunning || r.Status == journal.StatusStopped {
+			n++
+		}
+	}
+	return n
 }
 
 func (c *chaos) audit() {
