@@ -129,9 +129,10 @@ func TestARunInterruptedInAToolCallResumesWithAWholeConversation(t *testing.T) {
 			defer interrupt()
 			w := new(world)
 			w.trouble = func(effect string) error {
-				if effect != "look b" || ctx.Err() != nil {
+				if effect != "look b" {
 					return nil
 				}
+				w.trouble = nil
 				interrupt()
 				return ctx.Err()
 			}
