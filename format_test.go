@@ -1,8 +1,6 @@
 package convoke_test
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -20,7 +18,7 @@ import (
 
 var writeFixture = flag.Bool("write-fixture", false, "store a waiting run in the newest format, if testdata/format has none")
 
-// A fixture is a SQLite store as one version of the format wrote it. Its run has
+// A fixture is a store as one version of the format wrote it. Its run has
 // read an order, asked a delegate and reserved the goods, and waits for approval
 // to charge for them. A released version's fixture is never written again.
 const (
@@ -53,17 +51,52 @@ func fixtureTools(w *world) []tool.Tool {
 }
 
 func TestAWaitingRunOfEveryFormatResumesAndRepeatsNothing(t *testing.T) {
-	versions, err := os.ReadDir("journal/sqlite/migrations")
+	eachFormat(t, "sqlite", "db",
+		func(t *testing.T) []byte {
+			path := filepath.Join(t.TempDir(), "journal.db")
+			recordFixture(t, openSQLite(t, path))
+			data, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return data
+		},
+		func(t *testing.T, data []byte) journal.Store {
+			path := filepath.Join(t.TempDir(), "journal.db")
+			if err := os.WriteFile(path, data, 0o600); err != nil {
+				t.Fatal(err)
+			}
+			return openSQLite(t, path)
+		})
+}
+
+func openSQLite(t *testing.T, path string) journal.Store {
+	store, err := sqlite.Open(t.Context(), path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { store.Close() })
+	return store
+}
+
+// eachFormat resumes the fixture of each of a store's migrations.
+func eachFormat(t *testing.T, store, extension string, record func(*testing.T) []byte, open func(*testing.T, []byte) journal.Store) {
+	versions, err := os.ReadDir("journal/" + store + "/migrations")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for i := range versions {
 		t.Run(fmt.Sprint("format ", i+1), func(t *testing.T) {
-			path := fmt.Sprintf("testdata/format/%d.db", i+1)
-			if _, err := os.Stat(path); err != nil && *writeFixture && i == len(versions)-1 {
-				recordFixture(t, path)
+			path := fmt.Sprintf("testdata/format/%d.%s", i+1, extension)
+			data, err := os.ReadFile(path)
+			if err != nil && *writeFixture && i == len(versions)-1 {
+				data = record(t)
+				err = os.WriteFile(path, data, 0o600)
 			}
-			resumeFixture(t, openFixture(t, path, i+1))
+			if err != nil {
+				t.Fatalf("%v\n  Each format needs a fixture. Write the newest with: go test -run OfEveryFormat . -write-fixture", err)
+			}
+			resumeFixture(t, open(t, data))
 		})
 	}
 }
@@ -89,34 +122,8 @@ func resumeFixture(t *testing.T, store journal.Store) {
 	}
 }
 
-// openFixture opens a copy of the fixture at path.
-func openFixture(t *testing.T, path string, version int) journal.Store {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatalf("%v\n  Each format needs a fixture. Write the newest with: go test -run OfEveryFormat . -write-fixture", err)
-	}
-	const userVersion = 60 // its place in a SQLite file's header
-	if !bytes.HasPrefix(data[userVersion:], []byte{0, 0, 0, byte(version)}) {
-		t.Fatalf("%s is not in format %d", path, version)
-	}
-	path = filepath.Join(t.TempDir(), "journal.db")
-	if err := os.WriteFile(path, data, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	store, err := sqlite.Open(t.Context(), path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { store.Close() })
-	return store
-}
-
-func recordFixture(t *testing.T, path string) {
-	scratch := filepath.Join(t.TempDir(), "journal.db")
-	store, err := sqlite.Open(t.Context(), scratch)
-	if err != nil {
-		t.Fatal(err)
-	}
+// recordFixture stores the run, and closes the store.
+func recordFixture(t *testing.T, store journal.Store) {
 	m := ct.NewModel(t, ct.Script{
 		"clerk": {ct.Call("look", thing{longOrder()}), ct.Call("delegate_pricer", task("One lamp.")),
 			ct.Call("reserve", thing{"lamp"}), ct.Call("charge", thing{"1900 cents"})},
@@ -126,12 +133,7 @@ func recordFixture(t *testing.T, path string) {
 	tellWith(t, m, convoke.Options{Definitions: files(fixtureDefinitions), Tools: fixtureTools(w), Store: portableStore{store}}).
 		run("order", "Order 7.", convoke.WithID(fixtureRun)).asks(journal.Approval)
 	w.saw(t, "look "+longOrder(), "reserve lamp")
-	closeErr := store.Close()
-	data, err := os.ReadFile(scratch)
-	if err = cmp.Or(closeErr, err); err == nil {
-		err = os.WriteFile(path, data, 0o600)
-	}
-	if err != nil {
+	if err := store.Close(); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -140,14 +142,12 @@ func recordFixture(t *testing.T, path string) {
 // that will be, so that a fixture names no path of the machine that wrote it.
 type portableStore struct{ journal.Store }
 
-func (s portableStore) Post(ctx context.Context, run string, e journal.Event) error {
-	if e.Kind == journal.Created {
-		c, err := journal.Decode[journal.Creation](e)
-		if err != nil {
-			return err
-		}
-		c.Project = "."
-		e.Data = []byte(encode(c))
+func (s portableStore) Claim(ctx context.Context, run string, created ...journal.Event) (journal.Owner, error) {
+	c, err := journal.Decode[journal.Creation](created[0])
+	if err != nil {
+		return nil, err
 	}
-	return s.Store.Post(ctx, run, e)
+	c.Project = "."
+	created[0].Data = []byte(encode(c))
+	return s.Store.Claim(ctx, run, created...)
 }

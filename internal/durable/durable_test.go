@@ -185,7 +185,7 @@ func TestARunIsNotGivenUpOverAnUnseenAnswer(t *testing.T) {
 	run(t, func(b bench) {
 		err := b.drive(func(ctx context.Context, s durable.Scope) error {
 			_, err := durable.Ask(ctx, s.Sub("q"), journal.Request{})
-			time.Sleep(time.Millisecond * 10)
+			time.Sleep(100 * time.Millisecond) // until the request is stored
 			b.answer("approve")
 			time.Sleep(time.Second) // the poller meets it, too late to wake anyone
 			return err

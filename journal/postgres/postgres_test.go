@@ -220,8 +220,8 @@ func cutOff(t *testing.T, s *scene) {
 	}
 	s.tap.Store(nil)
 	servicetest.Await(t, "the run to be given up", func() bool {
-		claim, found, _ := s.other.db.Owner(t.Context(), "r")
-		return found && claim == ""
+		claim, _, err := s.other.db.Poll(t.Context(), "r")
+		return err == nil && claim == ""
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"syscall"
 	"testing"
@@ -79,6 +80,19 @@ func (s *Server) NewURL() string {
 	schema := "s" + strconv.Itoa(s.made)
 	must(s.t, s.exec("CREATE SCHEMA "+schema))
 	return s.url() + "&search_path=" + schema
+}
+
+// Dump returns the first schema of a Postgres server as SQL, without comments.
+func (s *Server) Dump() []byte {
+	out, err := s.command(filepath.Join(filepath.Dir(s.args[0]), "pg_dump"), "--inserts", "--no-owner", "--schema", "s1", s.url()).Output()
+	must(s.t, err)
+	return regexp.MustCompile(`(?m)^(--|\\|SET |$).*\n`).ReplaceAll(out, nil)
+}
+
+// Restore loads a dump into a new Postgres server, and returns the URL of its schema.
+func (s *Server) Restore(dump []byte) string {
+	must(s.t, s.exec(string(dump)))
+	return s.url() + "&search_path=s1"
 }
 
 func (s *Server) url() string { return "postgres://convoke@" + s.Address + "/postgres?sslmode=disable" }

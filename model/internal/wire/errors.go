@@ -46,7 +46,7 @@ func (s *Server) statusError(res *http.Response, body string) *model.Error {
 	message := cmp.Or(doc.Get("error.message").Str, doc.Get("error").Str, doc.Get("message").Str, doc.Get("detail").Str, body)
 	class := classify(status, body)
 	e := s.fail(class, "answered %d: %s%s", status, excerpt(cmp.Or(message, http.StatusText(status))), s.advice(class))
-	e.RetryAfter = retryAfter(res.Header, time.Now())
+	e.RetryAfter = retryAfter(res.Header, doc, time.Now())
 	// A gateway that gave up waiting cannot say what the model went on to do.
 	e.Unbilled = status != http.StatusGatewayTimeout && status != 524
 	return e
@@ -84,11 +84,16 @@ func impliedStatus(code string) int {
 func classify(status int, body string) model.Class {
 	body = strings.ToLower(body)
 	switch {
+	case mentions(body, "in_flight_budget_exhausted"): // OpenRouter's 402, until other calls settle
+		return model.RateLimited
 	case status == http.StatusPaymentRequired,
-		mentions(body, "insufficient_quota", "billing_error", "spend_limit_reached", "hard_limit_reached", "credit balance", "api usage limits"):
+		mentions(body, "insufficient_quota", "billing_error", "spend_limit_reached", "hard_limit_reached", "credit balance", "api usage limits",
+			"openrouter_key_limit", "credits are depleted", "requestsperday"):
 		return model.Quota
 	case status == http.StatusTooManyRequests:
 		return model.RateLimited
+	case status == http.StatusForbidden && mentions(body, "moderation", "guardrail"):
+		return model.Rejected
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, mentions(body, "api_key_invalid", "valid api key", "api key not valid"):
 		return model.Auth
 	case status == http.StatusRequestEntityTooLarge,
@@ -137,10 +142,10 @@ func excerpt(text string) string {
 	return strings.TrimSuffix(strings.ToValidUTF8(text, "?"), ".")
 }
 
-func retryAfter(h http.Header, now time.Time) time.Duration {
+func retryAfter(h http.Header, body gjson.Result, now time.Time) time.Duration {
 	const longest = 30 * 24 * time.Hour
-	read := func(name string, unit time.Duration) time.Duration {
-		if n, err := strconv.ParseFloat(h.Get(name), 64); err == nil && n > 0 {
+	read := func(number string, unit time.Duration) time.Duration {
+		if n, err := strconv.ParseFloat(number, 64); err == nil && n > 0 {
 			return time.Duration(min(n*float64(unit), float64(longest)))
 		}
 		return 0
@@ -148,5 +153,6 @@ func retryAfter(h http.Header, now time.Time) time.Duration {
 	if at, err := http.ParseTime(h.Get("Retry-After")); err == nil {
 		return min(max(at.Sub(now), 0), longest)
 	}
-	return cmp.Or(read("Retry-After-Ms", time.Millisecond), read("Retry-After", time.Second))
+	delay := body.Get("error.details.#.retryDelay|0").Str // Gemini's, such as "35s"
+	return cmp.Or(read(h.Get("Retry-After-Ms"), time.Millisecond), read(h.Get("Retry-After"), time.Second), read(strings.TrimSuffix(delay, "s"), time.Second))
 }
