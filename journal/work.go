@@ -24,6 +24,8 @@ type StepResult struct {
 	Output  json.RawMessage `json:"output,omitempty"`
 	Skipped bool            `json:"skipped,omitempty"`
 	Partial bool            `json:"partial,omitempty"`
+	// Agent wrote the output of an agent step. After a handoff, it is the target.
+	Agent string `json:"agent,omitempty"`
 	// Error is the failure of an optional step.
 	Error   *Failure `json:"error,omitempty"`
 	Reports []Report `json:"reports,omitempty"`

@@ -5,8 +5,7 @@ steps:
   - id: routed
     agent: dispatcher
     with: {task: "${{ input.request }}"}
-  # The dispatcher's own words are no answer. It has one turn in which to hand over, so
-  # they come either after no call, or after a refused one, cut short at its second turn.
-  - if: ${{ cel.bind(m, meta.routed, m.tool_calls == 0 || m.partial && (m.calls == 2 || m.tool_calls == 1)) }}
+  # If the dispatcher handed nothing over, its own words are no answer.
+  - if: ${{ meta.routed.agent == "dispatcher" }}
     agent: triage-question
     with: {task: "${{ input.request }}"}

@@ -88,16 +88,9 @@ func (a *session) begin(ctx context.Context, _ durable.Attempt[journal.AgentInte
 }
 
 func (a *session) run(ctx context.Context, intent journal.AgentIntent) (journal.AgentResult, error) {
-	err := a.equip(ctx)
-	if err == nil {
-		a.opening, err = a.open(ctx)
-	}
-	if err != nil {
+	if err := a.prepare(ctx, intent.System, intent.Window); err != nil {
 		return journal.AgentResult{}, err
 	}
-	a.window, a.safe.next = intent.Window, a.opening
-	a.talk = meter.NewConversation(a.def.Name, intent.System, a.kit.offered, a.outputSchema())
-	a.rewind()
 	takeTurn := a.takeTurn
 	if a.def.URL != "" {
 		takeTurn = a.askRemote
@@ -120,11 +113,30 @@ func (a *session) run(ctx context.Context, intent journal.AgentIntent) (journal.
 	}
 }
 
+// prepare readies the first turn.
+func (a *session) prepare(ctx context.Context, system string, window int) error {
+	err := a.equip(ctx)
+	if err == nil {
+		a.opening, err = a.open(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	a.window, a.safe.next = window, a.opening
+	a.talk = meter.NewConversation(a.def.Name, system, a.kit.offered, a.outputSchema())
+	a.renew()
+	return nil
+}
+
 // rewind goes back to the last change, with the agent's limits renewed. What it
 // has done to the world stays in its conversation, and so is not done again.
 func (a *session) rewind() {
-	a.talk, a.next = a.talk.With(a.safe.messages), a.safe.next
-	a.used = usage{repeats: map[string]*repeat{}}
+	a.talk = a.talk.With(a.safe.messages)
+	a.renew()
+}
+
+func (a *session) renew() {
+	a.next, a.used = a.safe.next, usage{repeats: map[string]*repeat{}}
 }
 
 // markSafe makes the present conversation the one to go back to.

@@ -25,7 +25,7 @@ func (r *Run) callAgent(ctx context.Context, s durable.Scope, v view, name strin
 	if err != nil {
 		return result{}, err
 	}
-	res := result{Output: out.Output, Partial: out.Partial != "", Reports: reports(out)}
+	res := result{Output: out.Output, Agent: out.Agent, Partial: out.Partial != "", Reports: reports(out)}
 	r.shared.add(res.Reports)
 	return res, nil
 }

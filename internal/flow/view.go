@@ -25,7 +25,8 @@ func (v view) bind(name string, value any) view {
 
 // after returns the view of the steps that follow a finished one.
 func (v view) after(id string, res result, used journal.Totals) view {
-	meta := map[string]any{"status": "done", "error": nil, "partial": res.Partial, "calls": int64(used.Calls), "tool_calls": int64(used.ToolCalls)}
+	meta := map[string]any{"status": "done", "error": nil, "partial": res.Partial, "agent": res.Agent,
+		"calls": int64(used.Calls), "tool_calls": int64(used.ToolCalls)}
 	switch {
 	case res.Skipped:
 		meta["status"] = "skipped"

@@ -28,7 +28,7 @@ func (v view) scope() scope {
 
 func metaType() *expr.Type {
 	return expr.Object(field("status", expr.Enum("done", "skipped", "failed")), field("error?", expr.String()), field("partial", expr.Boolean()),
-		field("calls", expr.Integer()), field("tool_calls", expr.Integer()))
+		field("agent", expr.String()), field("calls", expr.Integer()), field("tool_calls", expr.Integer()))
 }
 
 func runType() *expr.Type {

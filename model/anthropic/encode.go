@@ -14,8 +14,8 @@ const (
 	maxUnions        = 16
 )
 
-func encode(author string, r *model.Request) []byte {
-	t := wire.Encode(encoder{}, author, r)
+func (m *Model) encode(author string, r *model.Request) []byte {
+	t := m.server.Encode(encoder{}, author, r)
 	body := t.Body(cacheMark, t.Prefixes(r.NoTools))
 	body = append(append(body, t.Tools...), t.Format...)
 	if r.NoTools && len(r.Tools) > 0 {

@@ -21,7 +21,7 @@ func NewChat(o Options) *Chat { return &Chat{newClient(o)} }
 // Generate implements [model.Model].
 func (m *Chat) Generate(ctx context.Context, r *model.Request) (model.Reply, error) {
 	d := newChatDecoder(m.server.Author("openai-chat", r.Model))
-	body := m.dialect.body(wire.Encode(chatEncoder{m.dialect}, d.Author, r), r)
+	body := m.dialect.body(m.server.Encode(chatEncoder{m.dialect}, d.Author, r), r)
 	switch {
 	case r.MaxOutput == 0:
 	case m.dialect == official || generation(r.Model) >= 500: // they refuse the old field, even behind a gateway

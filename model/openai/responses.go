@@ -22,7 +22,7 @@ func NewResponses(o Options) *Responses { return &Responses{newClient(o)} }
 func (m *Responses) Generate(ctx context.Context, r *model.Request) (model.Reply, error) {
 	const minOutput = 16
 	d := &responsesDecoder{Draft: wire.Draft{Author: m.server.Author("openai-responses", r.Model)}}
-	body := m.dialect.body(wire.Encode(responsesEncoder{m.dialect}, d.Author, r), r)
+	body := m.dialect.body(m.server.Encode(responsesEncoder{m.dialect}, d.Author, r), r)
 	if r.MaxOutput > 0 {
 		d.limit = max(r.MaxOutput, minOutput)
 		body.Raw(`,"max_output_tokens":`).Int(d.limit)

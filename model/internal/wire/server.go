@@ -37,6 +37,7 @@ type Server struct {
 	key                 string
 	transport           http.RoundTripper
 	firstToken, silence time.Duration
+	schemas             shelf
 }
 
 // NewServer returns the server at base. Zero values select the defaults.

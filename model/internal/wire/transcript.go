@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bytes"
 	"slices"
 	"strconv"
 
@@ -56,38 +55,32 @@ type Encoder interface {
 type Transcript struct {
 	JSON          // the body so far, which ends inside the array of messages
 	Author string // whom it is for
-	Tools  JSON   // the field, with its leading comma
-	Format JSON
+	*Schemas
 
 	// The offsets at which a cache mark may be added to an object, or zero.
 	system, shared, previous, latest int
 
-	encoder Encoder
-	source  model.Request
-	count   int
+	prompt string // the system prompt
+	count  int    // of the messages in it
 }
 
 // Encode returns r as e writes it, and encodes only what its memo lacks.
-func Encode(e Encoder, author string, r *model.Request) *Transcript {
+func (s *Server) Encode(e Encoder, author string, r *model.Request) *Transcript {
 	var t *Transcript
 	if r.Memo != nil {
 		t, _ = r.Memo.Value.(*Transcript)
 	}
-	if t == nil || t.encoder != e || t.Author != author || !t.precedes(r) {
-		t = &Transcript{Author: author, encoder: e, source: model.Request{System: r.System, Tools: r.Tools, Output: r.Output}}
+	if t == nil || t.Author != author || t.count > len(r.Messages) || t.prompt != r.System || !t.serve(e, r) {
+		t = &Transcript{Author: author, Schemas: s.schemas.get(e, r), prompt: r.System}
+		t.makeRoom(len(r.System), r.Messages)
 		e.Open(t, r)
-		if len(r.Tools) > 0 {
-			t.Tools.Raw(`,"tools":[`)
-			for _, tool := range r.Tools {
-				e.Tool(&t.Tools, tool)
-			}
-			t.Tools.Raw("]")
+	} else {
+		if t.count == len(r.Messages) || r.Messages[t.count].Role != model.Assistant {
+			// The last request got no reply, so its body may still be on its way out.
+			t.JSON = slices.Clip(t.JSON)
 		}
-		if len(r.Output) > 0 {
-			t.Format = e.Format(r.Output)
-		}
+		t.makeRoom(0, r.Messages[t.count:])
 	}
-	t.makeRoom(r.Messages[t.count:])
 	for _, m := range r.Messages[t.count:] {
 		if m.Role == model.User {
 			t.previous = t.latest
@@ -101,14 +94,9 @@ func Encode(e Encoder, author string, r *model.Request) *Transcript {
 	return t
 }
 
-// makeRoom allocates at most once for these messages and the end of a body.
-func (t *Transcript) makeRoom(messages []model.Message) {
-	if len(messages) == 0 || messages[0].Role != model.Assistant {
-		// The last request got no reply, so its body may still be on its way out.
-		t.JSON = slices.Clip(t.JSON)
-	}
+// makeRoom allocates at most once for size bytes, these messages and the end of a body.
+func (t *Transcript) makeRoom(size int, messages []model.Message) {
 	const framing = 128
-	size := 0
 	for _, m := range messages {
 		size += len(m.Shared) + len(m.Text) + framing*(1+len(m.Calls))
 		for _, r := range m.Results {
@@ -120,13 +108,6 @@ func (t *Transcript) makeRoom(messages []model.Message) {
 
 // tail returns about how many bytes follow the messages in a body.
 func (t *Transcript) tail() int { return len(t.Tools) + len(t.Format) + 256 }
-
-func (t *Transcript) precedes(r *model.Request) bool {
-	return t.count <= len(r.Messages) && t.source.System == r.System && bytes.Equal(t.source.Output, r.Output) &&
-		slices.EqualFunc(t.source.Tools, r.Tools, func(a, b model.Tool) bool {
-			return a.Name == b.Name && a.Description == b.Description && bytes.Equal(a.Args, b.Args)
-		})
-}
 
 // EndSystem closes the object that holds the system prompt.
 func (t *Transcript) EndSystem() { t.end(&t.system) }
@@ -169,7 +150,7 @@ func (t *Transcript) Prefixes(final bool) []int {
 
 // Body returns the transcript with mark added at each of the sorted offsets, and
 // with its array closed. The caller adds fields and the last brace. Without
-// offsets nothing is copied, and the body lasts until the next [Encode].
+// offsets nothing is copied, and the body lasts until the next [Server.Encode].
 func (t *Transcript) Body(mark string, offsets []int) JSON {
 	if len(offsets) == 0 {
 		return append(t.JSON, ']')
