@@ -108,9 +108,8 @@ func (rt *Runtime) own(ctx context.Context, run string, owner journal.Owner, his
 
 // drive runs the workflow, or its rollback, once from the top, as [durable.Drive] does.
 func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, history []journal.Event, why purpose) ([]journal.Event, error) {
-	var summary journal.Summary
-	ledger := new(journal.Ledger)
-	for _, e := range history {
+	summary, ledger := journal.Summary{Status: journal.StatusRunning}, new(journal.Ledger)
+	for _, e := range history[1:] { // assemble reads the creation
 		if err := cmp.Or(summary.Apply(e), ledger.Apply(e)); err != nil {
 			return nil, err
 		}

@@ -114,17 +114,13 @@ func (f *resultFold) apply(e Event) error {
 		f.Elapsed += e.Time.Sub(f.driven)
 		f.driven = e.Time
 	}
-	if err := f.summary.Apply(e); err != nil {
+	c, end, err := f.summary.apply(e)
+	if err != nil {
 		return err
 	}
 	switch e.Kind {
 	case Created:
-		c, err := Decode[struct { // a Creation, without its bulk
-			Budget    model.USD
-			Workspace *Snapshot
-		}](e)
 		f.Budget, f.start, f.Workspace = c.Budget, c.Workspace, c.Workspace
-		return err
 	case Resumed:
 		if f.driven, f.Error = e.Time, nil; BeginsRollback(e) {
 			f.Requests = []Request{}
@@ -138,14 +134,12 @@ func (f *resultFold) apply(e Event) error {
 	case Answered:
 		return f.answered(e)
 	case Ended:
-		end, err := Decode[Ending](e)
 		f.Output, f.Error, f.Usage = end.Output, end.Error, end.Usage
 		if end.Workspace != nil && f.start != nil {
 			f.Edited = end.Workspace.Tree != f.start.Tree && (f.Edited || *end.Workspace != *f.Workspace)
 			f.Workspace = end.Workspace
 		}
 		f.work, f.driven = nil, time.Time{}
-		return err
 	case Noted:
 		n, err := Decode[Note](e)
 		f.Edited = f.Edited && n.Kind != NoteApplied

@@ -3,6 +3,8 @@ package journal
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/convoke/convoke/model"
 )
 
 // A Summary is one line of a list of runs. A [Store] keeps it as an index, by
@@ -28,14 +30,26 @@ func (k Kind) Summarised() bool { return k != Started && k != Finished && k != N
 
 // Apply folds e into s. The first of done and cancelled stands.
 func (s *Summary) Apply(e Event) error {
+	_, _, err := s.apply(e)
+	return err
+}
+
+// An origin is a [Creation] without its bulk.
+type origin struct {
+	Workflow, Project string
+	Budget            model.USD
+	Workspace         *Snapshot
+}
+
+// apply also returns the data of a created or an ended event.
+func (s *Summary) apply(e Event) (c origin, end Ending, err error) {
 	status := s.Status
 	switch e.Kind {
 	case Started, Finished, Noted:
-		return nil
+		return c, end, nil
 	case Created:
-		c, err := Decode[struct{ Workflow, Project string }](e) // a Creation, without its bulk
-		if err != nil {
-			return err
+		if c, err = Decode[origin](e); err != nil {
+			return c, end, err
 		}
 		s.Workflow, s.Project, s.Created, status = c.Workflow, c.Project, e.Time, StatusRunning
 	case Resumed:
@@ -52,9 +66,8 @@ func (s *Summary) Apply(e Event) error {
 	case Cancelled:
 		status = StatusCancelled
 	case Ended:
-		end, err := Decode[Ending](e)
-		if err != nil {
-			return err
+		if end, err = Decode[Ending](e); err != nil {
+			return c, end, err
 		}
 		status, s.Usage, s.Verdict = end.Status, end.Usage, Verdict(end.Output)
 	}
@@ -65,7 +78,7 @@ func (s *Summary) Apply(e Event) error {
 		s.Requests = 0
 	}
 	s.Updated = e.Time
-	return nil
+	return c, end, nil
 }
 
 // Verdict returns an output's verdict field, if it has one.

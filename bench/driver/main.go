@@ -12,6 +12,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -74,21 +75,13 @@ func (b bench) run(ctx context.Context, ps []peer, ws []workload, write bool) er
 	var failures []error
 	for _, w := range ws {
 		w = w.shrunk(b.shrink)
-		for _, p := range ps {
-			if !slices.Contains(p.workloads, w.name) || ctx.Err() != nil {
-				continue
-			}
-			samples, err := b.repeat(ctx, p, w)
-			if err != nil {
-				log.Printf("%-8s %-14s failed", w.name, p.name)
-				failures = append(failures, fmt.Errorf("%s, %s: %w", p.name, w.name, err))
-			}
-			if ctx.Err() == nil {
-				all[key(p.name, w.name)] = samples // none after a failure, so that no older figure stands in
-			}
-			if keep {
-				failures = append(failures, all.save(file))
-			}
+		got, err := b.repeat(ctx, ps, w)
+		if failures = append(failures, err); ctx.Err() != nil {
+			break
+		}
+		maps.Copy(all, got)
+		if keep {
+			failures = append(failures, all.save(file))
 		}
 	}
 	if b.shrink == 1 { // the titles and targets are for the full size
@@ -100,7 +93,9 @@ func (b bench) run(ctx context.Context, ps []peer, ws []workload, write bool) er
 	return errors.Join(append(failures, ctx.Err())...)
 }
 
-func (b bench) repeat(ctx context.Context, p peer, w workload) (samples []sample, err error) {
+// repeat measures the peers in rounds, so that a machine whose speed drifts
+// treats them alike. One that fails has no samples, and no older ones stand in.
+func (b bench) repeat(ctx context.Context, ps []peer, w workload) (results, error) {
 	count, measure := b.repeats, b.measure
 	switch w.name {
 	case "cold", "version":
@@ -108,15 +103,25 @@ func (b bench) repeat(ctx context.Context, p peer, w workload) (samples []sample
 	case "kill":
 		count, measure = b.kills, b.kill
 	}
-	for range count {
-		s, err := measure(ctx, p, w)
-		if err != nil {
-			return nil, err
+	got := results{}
+	var failures []error
+	for round := range count {
+		for _, p := range ps {
+			k := key(p.name, w.name)
+			if !slices.Contains(p.workloads, w.name) || len(got[k]) < round || ctx.Err() != nil {
+				continue
+			}
+			s, err := measure(ctx, p, w)
+			if err != nil {
+				log.Printf("%-8s %-14s failed", w.name, p.name)
+				got[k], failures = nil, append(failures, fmt.Errorf("%s, %s: %w", p.name, w.name, err))
+				continue
+			}
+			log.Printf("%-8s %-14s %s", w.name, p.name, s)
+			got[k] = append(got[k], s)
 		}
-		log.Printf("%-8s %-14s %s", w.name, p.name, s)
-		samples = append(samples, s)
 	}
-	return samples, nil
+	return got, errors.Join(failures...)
 }
 
 func names[T fmt.Stringer](all []T) (list []string) {

@@ -74,7 +74,7 @@ func (t *Tool) Value(text string) (any, error) {
 	}
 	v, err := expr.Decode([]byte(text))
 	if err != nil {
-		return nil, fmt.Errorf("it is not JSON: %w", err)
+		return nil, fmt.Errorf("it is not JSON (%w), and begins %.80q", err, text)
 	}
 	return t.output.Validate(v)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unicode/utf8"
 
 	"github.com/convoke/convoke/internal/durable"
 	"github.com/convoke/convoke/internal/expr"
@@ -117,7 +118,9 @@ func (c *call) mask(text string, err error) string {
 	if err != nil {
 		text = err.Error()
 	}
-	text = strings.ToValidUTF8(text, "\uFFFD")
+	if !utf8.ValidString(text) { // which is many times quicker
+		text = strings.ToValidUTF8(text, "\uFFFD")
+	}
 	if err == nil && c.tool.Masks {
 		return text
 	}

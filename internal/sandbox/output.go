@@ -32,6 +32,13 @@ func (o *Output) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
+// Cut reports whether some of the text was dropped.
+func (o *Output) Cut() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.total > int64(len(o.head)+len(o.tail))
+}
+
 // String returns the text as valid UTF-8, with a mark where any was dropped.
 func (o *Output) String() string {
 	o.mu.Lock()

@@ -129,7 +129,7 @@ func (f *file) migrate(ctx context.Context, format fs.FS) error {
 	}
 	// A blob of just over half a page leaves the rest empty. With small pages,
 	// blobs spill into overflow pages instead, which are filled to the end.
-	if _, err := f.conn.ExecContext(ctx, "PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA cache_size = -8192"); err != nil || version == len(files) {
+	if _, err := f.conn.ExecContext(ctx, "PRAGMA page_size = 2048; PRAGMA journal_mode = WAL"); err != nil || version == len(files) {
 		return err
 	}
 	script := "BEGIN IMMEDIATE;\n"

@@ -126,6 +126,14 @@ func TestUndoSeesTheArgumentsAndTheResult(t *testing.T) {
 	}
 }
 
+func TestJSONPastTheLimitNamesTheLimit(t *testing.T) {
+	big := command.New("big", &spec.Command{Outside: true, Output: expr.FromType(expr.Any()),
+		Run: argv(t, "sh", "-c", `printf '"%06000000d"' 1`)}, sandboxtest.New(t, sandbox.None).Sandbox)
+	if got, err := big.Run(t.Context(), with("a", "b")); err != nil || !strings.Contains(got, "limit of 2 MiB") {
+		t.Errorf("got %.60q, %v", got, err)
+	}
+}
+
 func TestAFailureShowsTheEndOfItsOutputMasked(t *testing.T) {
 	m := sandboxtest.New(t, sandbox.None)
 	c := with("v", 1)

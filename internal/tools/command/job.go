@@ -47,6 +47,9 @@ func (j job) run(ctx context.Context, sb *sandbox.Sandbox, call tools.Call) (str
 	if err := finish(ctx, p, j.stdin); err != nil {
 		return "", failure(err, shown(call, out.String()+diagnostics.String()))
 	}
+	if j.wantJSON && out.Cut() { // no error, which would say that it had no effect
+		return "The command printed more than its limit of 2 MiB.", nil
+	}
 	if j.wantJSON {
 		return out.String(), nil
 	}

@@ -41,12 +41,10 @@ func check(events []journal.Event, posted bool) error {
 		if len(e.Data) > maxValue || slices.ContainsFunc(e.Blobs, func(b journal.Blob) bool { return len(b.Data) > maxValue }) {
 			return fmt.Errorf("a value of the %s event at %q is past the limit of %d MiB", e.Kind, e.Key, maxValue>>20)
 		}
-		err := new(journal.Summary).Apply(e)
-		if err == nil && (e.Kind == journal.Asked || e.Kind == journal.Answered) {
-			_, err = journal.RequestID(e)
-		}
-		if err != nil {
-			return err
+		if e.Kind == journal.Asked || e.Kind == journal.Answered {
+			if _, err := journal.RequestID(e); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

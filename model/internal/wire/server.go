@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/netip"
@@ -80,6 +81,8 @@ func (s *Server) local() bool {
 // Do sends req once. Any answer but a success is a [*model.Error]. It follows
 // no redirect, since that would carry the key and the prompt elsewhere.
 func (s *Server) Do(req *http.Request) (*http.Response, error) {
+	// The SDKs describe the machine in these, which no server needs to know.
+	maps.DeleteFunc(req.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "X-Stainless-") })
 	res, err := s.transport.RoundTrip(req)
 	if err != nil {
 		return nil, s.transportError(err)

@@ -39,6 +39,13 @@ func deltas(all ...string) pt.Reply {
 	return stream(append(all, `{"choices":[{"finish_reason":"stop"}]}`)...)
 }
 
+func TestACallThatGeminiFilteredIsTriedAgain(t *testing.T) {
+	m, _ := serve(t, pt.Chat, stream(`{"choices":[{"delta":{"content":"Let me read it."},"finish_reason":"function_call_filter: MALFORMED_FUNCTION_CALL"}]}`))
+	if e := failure(t, m, request()); !e.Class.Transient() {
+		t.Errorf("%#v", e)
+	}
+}
+
 func TestChatCallsSurviveEachServersWayOfStreamingThem(t *testing.T) {
 	call := func(fields, name, args string) string {
 		return fmt.Sprintf(`{"tool_calls":[{%s"function":{"name":%q,"arguments":%q}}]}`, fields, name, args)
