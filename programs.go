@@ -27,59 +27,58 @@ type linkKey struct {
 // linked returns the named program. Files on disk are read for each run, so
 // that an edit takes effect at once, and [Options.Definitions] only once.
 func (p *Project) linked(name string, l spec.Link) (linked, error) {
-	key := linkKey{name, l.Model, l.MaxTurns, -1}
-	if l.Budget != nil {
-		key.budget = *l.Budget
+	link := sync.OnceValues(func() (linked, error) {
+		program, warnings, err := p.program(name, l)
+		if err != nil {
+			return linked{}, err
+		}
+		text, err := journal.Marshal(program)
+		return linked{program, string(text), warnings}, err
+	})
+	if p.opts.Definitions != nil {
+		key := linkKey{name, l.Model, l.MaxTurns, -1}
+		if l.Budget != nil {
+			key.budget = *l.Budget
+		}
+		// An error, like a program that is fitted to it, may come of another run's input.
+		if made, err := p.links.get(key, link); err == nil && !made.program.FitsInput {
+			return made, nil
+		}
 	}
-	if found, ok := p.links.get(key); ok {
-		return found, nil
-	}
-	program, warnings, err := p.program(name, l)
-	if err != nil {
-		return linked{}, err
-	}
-	text, err := journal.Marshal(program)
-	made := linked{program, string(text), warnings}
-	if err == nil && p.opts.Definitions != nil && !program.FitsInput {
-		p.links.put(key, made)
-	}
-	return made, err
+	return link()
 }
 
 // storedProgram returns the program in a run's creation. Every run gets its
 // program through that JSON, so a fresh run and a resume cannot differ. Runs of
 // one program share its compiled expressions and contracts.
 func (rt *Runtime) storedProgram(text string) (*spec.Program, error) {
-	if p, ok := rt.programs.get(text); ok {
+	return rt.programs.get(text, func() (*spec.Program, error) {
+		p := new(spec.Program)
+		if err := json.Unmarshal([]byte(text), p); err != nil {
+			return nil, fmt.Errorf("%w: the run's definitions: %w", journal.ErrDamaged, err)
+		}
 		return p, nil
-	}
-	p := new(spec.Program)
-	if err := json.Unmarshal([]byte(text), p); err != nil {
-		return nil, fmt.Errorf("%w: the run's definitions: %w", journal.ErrDamaged, err)
-	}
-	rt.programs.put(text, p)
-	return p, nil
+	})
 }
 
-// A cache is a small map for concurrent use, which empties itself when it is full.
+// A cache makes each of a few values once, however many ask at the same time.
+// It empties itself when it is full.
 type cache[K comparable, V any] struct {
 	mu      sync.Mutex
-	entries map[K]V
+	entries map[K]func() (V, error)
 }
 
-func (c *cache[K, V]) get(key K) (V, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	v, ok := c.entries[key]
-	return v, ok
-}
-
-func (c *cache[K, V]) put(key K, v V) {
+func (c *cache[K, V]) get(key K, create func() (V, error)) (V, error) {
 	const size = 64
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.entries)%size == 0 {
-		c.entries = map[K]V{}
+	entry := c.entries[key]
+	if entry == nil {
+		if len(c.entries)%size == 0 {
+			c.entries = map[K]func() (V, error){}
+		}
+		entry = sync.OnceValues(create)
+		c.entries[key] = entry
 	}
-	c.entries[key] = v
+	c.mu.Unlock()
+	return entry()
 }

@@ -60,9 +60,7 @@ func (m *Model) Generate(ctx context.Context, r *model.Request) (model.Reply, er
 	d := &decoder{Draft: wire.Draft{Author: m.server.Author("anthropic", r.Model)}, open: map[int64]*wire.Block{}}
 	return m.server.Stream(ctx, r, &d.Draft, wire.Protocol{
 		Post: func(ctx context.Context) (res *http.Response, err error) {
-			err = m.post(ctx, "v1/messages", m.encode(d.Author, r), &res,
-				option.WithHeader("X-Convoke-Run", wire.Header(r.Run)),
-				option.WithHeader("X-Convoke-Agent", wire.Header(r.Agent)))
+			err = m.post(ctx, "v1/messages", m.encode(d.Author, r), &res)
 			return res, err
 		},
 		Events: func(res *http.Response) func() ([]byte, bool) {

@@ -61,9 +61,7 @@ func newClient(o Options) *client {
 func (c *client) stream(ctx context.Context, path string, body []byte, r *model.Request, d *wire.Draft, read func(gjson.Result)) (model.Reply, error) {
 	return c.server.Stream(ctx, r, d, wire.Protocol{
 		Post: func(ctx context.Context) (res *http.Response, err error) {
-			err = c.post(ctx, path, body, &res,
-				option.WithHeader("X-Convoke-Run", wire.Header(r.Run)),
-				option.WithHeader("X-Convoke-Agent", wire.Header(r.Agent)))
+			err = c.post(ctx, path, body, &res)
 			return res, err
 		},
 		Events: func(res *http.Response) func() ([]byte, bool) {

@@ -28,7 +28,7 @@ const (
 	localFirstToken = 30 * time.Minute
 
 	maxErrorBody = 64 << 10
-	maxIdleConns = 1024
+	maxIdleConns = 4096
 )
 
 // A Server is the far end of an adapter. It is the HTTP client of that
@@ -83,6 +83,10 @@ func (s *Server) local() bool {
 func (s *Server) Do(req *http.Request) (*http.Response, error) {
 	// The SDKs describe the machine in these, which no server needs to know.
 	maps.DeleteFunc(req.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "X-Stainless-") })
+	if r, ok := req.Context().Value(requestKey{}).(*model.Request); ok {
+		req.Header["X-Convoke-Run"] = []string{url.PathEscape(r.Run)}
+		req.Header["X-Convoke-Agent"] = []string{url.PathEscape(r.Agent)}
+	}
 	res, err := s.transport.RoundTrip(req)
 	if err != nil {
 		return nil, s.transportError(err)
@@ -95,8 +99,8 @@ func (s *Server) Do(req *http.Request) (*http.Response, error) {
 	return nil, s.statusError(res, string(body))
 }
 
-// Header escapes a name for use as the value of a header.
-func Header(value string) string { return url.PathEscape(value) }
+// requestKey carries a [model.Request] through an SDK.
+type requestKey struct{}
 
 func (s *Server) fail(class model.Class, format string, args ...any) *model.Error {
 	return &model.Error{Class: class, Message: s.base.Host + " " + fmt.Sprintf(format, args...)}

@@ -45,7 +45,7 @@ func (s *Server) Stream(ctx context.Context, r *model.Request, d *Draft, p Proto
 	body.allow(s.firstToken)
 	defer func() { body.timer.Stop() }()
 
-	res, err := p.Post(ctx)
+	res, err := p.Post(context.WithValue(ctx, requestKey{}, r))
 	if err != nil {
 		return model.Reply{}, s.explain(ctx, err)
 	}
