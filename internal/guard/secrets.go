@@ -61,10 +61,10 @@ type matcher struct {
 
 // An index finds keywords in one pass, by the three bytes that start them.
 type index struct {
-	buckets     [1 << 15]uint16 // a place in keywords, or zero
 	keywords    [][]keyword
 	kinds       map[string]bool
 	placeholder func() *regexp.Regexp
+	buckets     [1 << 15]uint16 // a place in keywords, or zero
 }
 
 type keyword struct {

@@ -53,6 +53,7 @@ func NewServer(base, key string, transport http.RoundTripper, firstToken, silenc
 			DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 			ForceAttemptHTTP2:   true,
 			DisableCompression:  true,
+			WriteBufferSize:     16 << 10, // a request that fits is one write, and needs no second buffer
 			MaxIdleConnsPerHost: maxIdleConns,
 			IdleConnTimeout:     90 * time.Second,
 			TLSHandshakeTimeout: 30 * time.Second,

@@ -90,7 +90,7 @@ func (s *Server) read(data []byte, d *Draft, read func(gjson.Result)) *model.Err
 	case string(data) == "[DONE]":
 		d.Done = d.EndsAtEOF
 		return nil
-	case !json.Valid(data):
+	case !isJSON(data):
 		return s.fail(model.Unavailable, "sent an event that is not JSON")
 	}
 	read(gjson.Parse(string(data)))
@@ -101,6 +101,14 @@ func (s *Server) read(data []byte, d *Draft, read func(gjson.Result)) *model.Err
 		return s.fail(model.Rejected, "sent a reply of more than %d MB", maxReply>>20)
 	}
 	return nil
+}
+
+// isJSON leaves a long text to the slower check, which bounds its depth.
+func isJSON(data []byte) bool {
+	if len(data) > 4<<10 {
+		return json.Valid(data)
+	}
+	return gjson.ValidBytes(data)
 }
 
 func (s *Server) cutShort(res *http.Response) *model.Error {
