@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -71,7 +72,16 @@ func (s *story) did(res journal.Result, err error) *story {
 
 func (s *story) run(name string, input any, opts ...convoke.RunOption) *story {
 	s.Helper()
-	return s.did(s.Runtime.Run(s.Context(), name, input, opts...))
+	return s.did(s.Runtime.Run(s.Context(), name, input, opts...)).asStored()
+}
+
+// asStored checks that the result which a drive returned is the one in the store.
+func (s *story) asStored() *story {
+	s.Helper()
+	if stored, err := s.Result(s.Context(), s.res.Run); err != nil || !reflect.DeepEqual(stored, s.res) {
+		s.Errorf("the result is %+v\nbut the store has %+v, %v", s.res, stored, err)
+	}
+	return s
 }
 
 func (s *story) review(r convoke.Review, opts ...convoke.RunOption) *story {
@@ -82,7 +92,7 @@ func (s *story) review(r convoke.Review, opts ...convoke.RunOption) *story {
 
 func (s *story) resume() *story {
 	s.Helper()
-	return s.did(s.Resume(s.Context(), s.res.Run))
+	return s.did(s.Resume(s.Context(), s.res.Run)).asStored()
 }
 
 // answer answers the first open request, and resumes the run.

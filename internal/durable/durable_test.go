@@ -181,6 +181,50 @@ func TestARunWaitsRatherThanFailsWhileABranchIsParked(t *testing.T) {
 	})
 }
 
+// A tally is an owner that counts its commits.
+type tally struct {
+	journal.Owner
+	commits int
+}
+
+func (o *tally) Append(ctx context.Context, events []journal.Event) error {
+	o.commits++
+	return o.Owner.Append(ctx, events)
+}
+
+func TestSiblingsShareTheirCommitsAndEachIntentIsStoredBeforeItsEffect(t *testing.T) {
+	run(t, func(b bench) {
+		claimed, err := b.store.Claim(b.Context(), "r")
+		if err != nil {
+			b.Fatal(err)
+		}
+		branch := func(ctx context.Context, s durable.Scope, i int) (_ bool, err error) {
+			for _, turn := range []string{"1", "2", "3"} {
+				s := s.Sub(turn)
+				_, err = durable.Once(ctx, s, durable.Work[bool, bool]{Op: journal.Model, Effect: true,
+					Begin: func(context.Context, durable.Attempt[bool]) (bool, error) { return true, nil },
+					Do: func(context.Context, bool) (bool, error) {
+						if !slices.ContainsFunc(b.events(journal.Started), func(e journal.Event) bool { return e.Key == s.Key() }) {
+							b.Errorf("%s began before its intent was stored", s.Key())
+						}
+						time.Sleep(time.Second + time.Duration(i)*100*time.Microsecond)
+						return true, nil
+					}})
+			}
+			return true, err
+		}
+		owner := &tally{Owner: claimed}
+		_, err = durable.Drive(b.Context(), durable.Job{ID: "r", Owner: owner, History: b.events(""),
+			Work: func(ctx context.Context, s durable.Scope) (journal.Ending, error) {
+				_, err := durable.Fork(ctx, s, []string{"a", "b", "c", "d"}, branch)
+				return journal.Ending{Status: journal.StatusDone}, err
+			}})
+		if finished := len(b.events(journal.Finished)); err != nil || owner.commits != 3 || finished != 12 {
+			b.Errorf("%d results in %d commits before the last: %v", finished, owner.commits, err)
+		}
+	})
+}
+
 func TestARunIsNotGivenUpOverAnUnseenAnswer(t *testing.T) {
 	run(t, func(b bench) {
 		err := b.drive(func(ctx context.Context, s durable.Scope) error {

@@ -41,7 +41,7 @@ type log struct {
 }
 
 func newLog(owner journal.Owner, watch func(journal.Event), abort context.CancelCauseFunc) *log {
-	l := &log{owner: owner, watch: watch, abort: abort, turn: make(chan struct{}, 1)}
+	l := &log{owner: owner, watch: watch, abort: abort, expected: 1, turn: make(chan struct{}, 1)}
 	l.timer = time.AfterFunc(time.Hour, func() { _ = l.flush() }) // the error stays in l.err
 	return l
 }

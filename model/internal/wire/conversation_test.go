@@ -30,6 +30,9 @@ func TestARequestAndItsReplyArriveWhole(t *testing.T) {
 			got.Last().Text != "the diff\n\n"+text+"\uFFFD" || !slices.Equal(got.Tools, []string{"read"}) {
 			t.Errorf("request %+v", got)
 		}
+		if os := got.Header.Get("X-Stainless-OS"); os != "" {
+			t.Errorf("the server was told that this is %s", os)
+		}
 	})
 }
 
