@@ -4,26 +4,36 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"math"
 	"time"
 
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/journal/internal/core"
 )
 
-// Events finds the run in the same statement, since a deleted run's id is used again.
-func (f *file) Events(ctx context.Context, run string, after int64) (events []core.Row, err error) {
-	const query = `SELECT e.id & 0xffffffff, time, kind, op, key, attempt, data, crc
-		FROM runs r JOIN events e ON e.id > (r.id << 32) + ? AND e.id <= (r.id << 32) + 0xffffffff WHERE name = ? ORDER BY e.id`
+// eventsAfter finds the run in the same statement, since a deleted run's id is used again.
+const eventsAfter = `SELECT e.id & 0xffffffff, time, kind, op, key, attempt, data, crc
+	FROM runs r JOIN events e ON e.id > (r.id << 32) + ? AND e.id <= (r.id << 32) + 0xffffffff WHERE name = ? `
+
+func (f *file) Events(ctx context.Context, run string, after int64) ([]core.Row, error) {
+	return f.events(ctx, eventsAfter+"ORDER BY e.id", core.Page, after, run)
+}
+
+func (f *file) Posts(ctx context.Context, run string, after int64) ([]core.Row, error) {
+	return f.events(ctx, eventsAfter+"AND kind IN ('answered', 'cancelled') ORDER BY e.id", math.MaxInt, after, run)
+}
+
+func (f *file) events(ctx context.Context, query string, limit int, args ...any) (events []core.Row, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	err = f.reads.each(query, []any{after, run}, func(rows *sql.Rows) (bool, error) {
+	err = f.reads.each(query, args, func(rows *sql.Rows) (bool, error) {
 		var e core.Row
 		var micros int64
 		err := rows.Scan(&e.Seq, &micros, (*string)(&e.Kind), (*string)(&e.Op), &e.Key, &e.Attempt, (*[]byte)(&e.Data), &e.CRC)
 		e.Time = time.UnixMicro(micros).UTC()
 		events = append(events, e)
-		return len(events) < core.Page, err
+		return len(events) < limit, err
 	})
 	return events, f.explain(err)
 }

@@ -3,6 +3,7 @@ package sqlite
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -320,5 +322,37 @@ func TestNoQueryReadsOrSortsEveryRun(t *testing.T) {
 		if !strings.Contains(plan, want) || q.Request == "" && strings.Contains(plan, "TEMP B-TREE") {
 			t.Errorf("%s:\n%s", query, plan)
 		}
+	}
+}
+
+// A pageCounter counts the pages of events that are read.
+type pageCounter struct {
+	core.Backend
+	pages int
+}
+
+func (c *pageCounter) Events(ctx context.Context, run string, after int64) ([]core.Row, error) {
+	c.pages++
+	return c.Backend.Events(ctx, run, after)
+}
+
+// An owner has a second to notice a post, and each page of a remote store is a round trip.
+func TestAPostIsFoundWithoutReadingTheRunsWork(t *testing.T) {
+	f, err := openFile(t.Context(), filepath.Join(t.TempDir(), "journal.db"), migrations)
+	if err != nil {
+		t.Fatal(err)
+	}
+	counter := &pageCounter{Backend: f}
+	s := core.New(counter)
+	defer s.Close()
+	o, err := begin(s, "r")
+	if err == nil {
+		err = o.Append(t.Context(), slices.Repeat([]journal.Event{event(journal.Started, 1)}, 4*core.Page))
+	}
+	if err = cmp.Or(err, s.Post(t.Context(), "r", event(journal.Cancelled, nil))); err != nil {
+		t.Fatal(err)
+	}
+	if posts, err := o.Posts(t.Context(), 1); err != nil || len(posts) != 1 || counter.pages > 0 {
+		t.Errorf("it found %d posts in %d pages: %v", len(posts), counter.pages, err)
 	}
 }

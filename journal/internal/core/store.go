@@ -186,14 +186,16 @@ func (o *owner) Posts(ctx context.Context, after int64) ([]journal.Event, error)
 	case posted <= bound(after):
 		return nil, nil
 	}
+	rows, err := o.store.backend.Posts(ctx, o.run, bound(after))
+	if err != nil {
+		return nil, err
+	}
 	var posts []journal.Event
-	for e, err := range o.store.Events(ctx, o.run, after) {
-		if err != nil {
+	for _, row := range rows {
+		if err := row.verify(o.run, row.Seq); err != nil {
 			return nil, err
 		}
-		if isPost(e) {
-			posts = append(posts, e)
-		}
+		posts = append(posts, row.Event)
 	}
 	return posts, nil
 }
