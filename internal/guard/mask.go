@@ -60,7 +60,28 @@ func NewMasker(values []string) *Masker {
 // Text masks the secrets in a text.
 func (m *Masker) Text(text string) string { return redact(text, m.find) }
 
-func (m *Masker) find(text string) []span {
+func (m *Masker) find(text string) []span { return despiteZeros(text, m.findPlain) }
+
+// despiteZeros returns what find finds in text, and in text without its zero
+// bytes. UTF-16 has one between the letters of a secret, and a model reads past them.
+func despiteZeros(text string, find func(string) []span) []span {
+	spans := find(text)
+	var zeros []int // where each stood, in the text without them
+	for at := range occurrences(text, "\x00") {
+		zeros = append(zeros, at-len(zeros))
+	}
+	if zeros == nil {
+		return spans
+	}
+	for _, s := range find(strings.ReplaceAll(text, "\x00", "")) {
+		before, _ := slices.BinarySearch(zeros, s.start+1)
+		upToEnd, _ := slices.BinarySearch(zeros, s.end)
+		spans = append(spans, span{s.start + before, s.end + upToEnd, s.kind})
+	}
+	return spans
+}
+
+func (m *Masker) findPlain(text string) []span {
 	spans := findSecrets(text)
 	if m == nil {
 		return spans

@@ -18,7 +18,7 @@ func (m *Masker) findInDiff(diff string) (spans []span) {
 		for _, side := range []*excerpt{&before, &after} {
 			found := m.find(side.text.String())
 			if keyFile { // a hunk may show neither end of the key
-				found = append(found, keyLines(side.text.String(), 0, side.text.Len(), false)...)
+				found = append(found, despiteZeros(side.text.String(), func(text string) []span { return keyLines(text, 0, len(text), false) })...)
 			}
 			spans = append(spans, side.place(found)...)
 			*side = excerpt{}

@@ -74,6 +74,25 @@ func TestTextMasksSecretsAndNothingElse(t *testing.T) {
 	}
 }
 
+func TestZeroBytesHideNoSecret(t *testing.T) {
+	wide := func(ascii string) string { return strings.Join(strings.Split(ascii, ""), "\x00") + "\x00" }
+	m := NewMasker([]string{"open sesame"})
+	for text, want := range map[string]string{
+		wide("k = " + githubToken + "\r\n"): wide("k = ") + "[masked:github-pat]\x00" + wide("\r\n"),
+		"\x00" + wide("open sesame, now"):   "\x00[masked:configured-secret]\x00" + wide(", now"),
+		"a\x00" + githubToken + "\x00b":     "a\x00[masked:github-pat]\x00b",
+		wide("no secret"):                   wide("no secret"),
+	} {
+		if got := m.Text(text); got != want || m.Text(got) != got {
+			t.Errorf("%q\n got %q\nwant %q", text, got, want)
+		}
+	}
+	hunk := "--- a/s.pem\n+++ b/s.pem\n@@ -9 +9,0 @@\n-\x00"
+	if got := m.Diff(hunk + wide(noise(7, 64)+"\r") + "\n"); got != hunk+"[masked:private-key]\x00\r\x00\n" {
+		t.Errorf("a key file's hunk is %q", got)
+	}
+}
+
 func TestValueReadsAStringWithItsKey(t *testing.T) {
 	build := func() any {
 		return map[string]any{"auth": []any{map[string]any{"api_key": looseKey, "commit": looseKey}},
