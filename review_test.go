@@ -90,12 +90,17 @@ func TestEveryKindOfChangeThatGitRecordsIsReviewedOrSkippedWithAReason(t *testin
 	}
 }
 
-func TestUncommittedWorkInASubmoduleIsListedAsSkipped(t *testing.T) {
-	repo := gittest.New(t).Write(".gitmodules", "[submodule \"lib\"]\npath = my lib\nurl = ./lib\nignore = dirty\n", "my lib/a.go", "package a\n")
-	lib := gittest.At(t, repo.Path("my lib"))
+func withSubmodule(t *testing.T) (repo, lib *gittest.Repo) {
+	repo = gittest.New(t).Write(".gitmodules", "[submodule \"lib\"]\npath = my lib\nurl = ./lib\nignore = dirty\n", "my lib/a.go", "package a\n")
+	lib = gittest.At(t, repo.Path("my lib"))
 	lib.Git("init", "--quiet")
 	lib.Commit("Start")
 	repo.Commit("Start")
+	return repo, lib
+}
+
+func TestUncommittedWorkInASubmoduleIsListedAsSkipped(t *testing.T) {
+	repo, lib := withSubmodule(t)
 	s := tellWith(t, thinks(reviewer), convoke.Options{Dir: repo.Dir})
 	skips := func(r convoke.Review, want string) {
 		t.Helper()
@@ -116,8 +121,53 @@ func TestUncommittedWorkInASubmoduleIsListedAsSkipped(t *testing.T) {
 	skips(convoke.Review{}, "[{my lib submodule}]")
 }
 
+func TestASubmoduleStaysListedAsSkippedInLaterRounds(t *testing.T) {
+	repo, lib := withSubmodule(t)
+	lib.Write("new.go", "package a\n")
+	repo.Write("pay.go", "package pay\n\nvar due = total * 2\n")
+	s := tellWith(t, ct.NewModel(t, ct.Script{
+		"planner":         {plan},
+		"security-critic": {clean, clean}, "performance-critic": {clean, clean}, "overdesign-critic": {clean, clean},
+		"business-critic": {double, clean},
+		"integrator":      {ruling("F1", "confirmed"), ruling("F1", "fixed")},
+		"maker":           {ct.Call("edit", object{"path": "pay.go", "old": "* 2", "new": "+ tax"}), ct.Say("Done.")},
+	}), convoke.Options{Dir: repo.Dir})
+	if got := s.review(convoke.Review{Fix: true}).verdict(verify.Pass); got.Rounds != 2 || fmt.Sprint(got.Skipped) != "[{my lib submodule}]" {
+		t.Errorf("round %d skips %v", got.Rounds, got.Skipped)
+	}
+}
+
+func utf16(ascii string) string {
+	return "\xff\xfe" + strings.Join(strings.Split(ascii, ""), "\x00") + "\x00"
+}
+
+func TestASavedDiffOfAUTF16FileCarriesNoSecret(t *testing.T) {
+	text := "$due = 1\r\n$key = '" + githubToken + "'\r\n"
+	for name, c := range map[string]struct{ path, before, after, want string }{
+		"source":    {"pay.ps1", "", utf16(text), "refused"},
+		"other":     {"notes.txt", "", utf16(text), "[] [{notes.txt binary}]"},
+		"converted": {"pay.ps1", utf16(text), text, "[pay.ps1] []"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			repo := gittest.New(t).Write(c.path, c.before)
+			repo.Commit("Start")
+			r := convoke.Review{Diff: new(repo.Write(c.path, c.after).Git("diff", "--text") + "\n")}
+			s := tellWith(t, thinks(reviewer), convoke.Options{Dir: repo.Dir})
+			if c.want == "refused" {
+				if _, err := s.StartReview(t.Context(), r); err == nil || !strings.Contains(err.Error(), "working-tree-encoding=UTF-16") {
+					t.Fatalf("the error is %v", err)
+				}
+				return
+			}
+			if got := s.review(r).verdict(verify.Pass); fmt.Sprint(got.Reviewed, got.Skipped) != c.want {
+				t.Errorf("it reviews %v and skips %v", got.Reviewed, got.Skipped)
+			}
+			s.holdsNo(strings.Join(strings.Split(githubToken, ""), `\u0000`))
+		})
+	}
+}
+
 func TestSourceInUTF16IsRefusedWithAdviceThatWorks(t *testing.T) {
-	utf16 := func(ascii string) string { return "\xff\xfe" + strings.Join(strings.Split(ascii, ""), "\x00") + "\x00" }
 	repo := gittest.New(t).Write("pay.ps1", utf16("$due = $total * 2\n"))
 	s := tellWith(t, thinks(reviewer), convoke.Options{Dir: repo.Dir, Definitions: files(workflow(`  - {tool: edit, with: {path: pay.ps1, old: "* 2", new: "+ 1"}}`))})
 	if _, err := s.StartReview(t.Context(), convoke.Review{}); err == nil || !strings.Contains(err.Error(), "working-tree-encoding=UTF-16") {

@@ -95,7 +95,8 @@ func (t *trial) nextVersion(ctx context.Context, s durable.Scope, task string) (
 	if err != nil {
 		return nil, err
 	}
-	return parsed(verify.ParseDiff(next.Diff, next.Generated))
+	// No workspace holds a submodule's files, so their work is as unreviewed as before.
+	return parsed(verify.ParseDiff(verify.EditedSubmodules(*t.terms.Diff)+next.Diff, next.Generated))
 }
 
 // takeDiff returns the workspace's masked diff. A review that was narrowed to

@@ -118,6 +118,19 @@ func submodule(l string) string {
 	return ""
 }
 
+// EditedSubmodules returns the lines at the top of a diff that name a submodule
+// with uncommitted work.
+func EditedSubmodules(diff string) string {
+	end := 0
+	for l := range strings.Lines(diff) {
+		if !strings.HasSuffix(l, " content\n") || submodule(strings.TrimSuffix(l, "\n")) == "" {
+			break
+		}
+		end += len(l)
+	}
+	return diff[:end]
+}
+
 // opens reports whether l is the header of frag, and its line numbers are sane.
 func opens(l string, frag *gitdiff.TextFragment) bool {
 	return strings.Contains(l, " @@") && strings.Contains(l, fmt.Sprintf(" +%d", frag.NewPosition)) &&

@@ -17,6 +17,8 @@ const (
 	gitlink = 0o160000
 )
 
+const cureUTF16 = "convert it to UTF-8, or give it working-tree-encoding=UTF-16 in .gitattributes"
+
 // ParseDiff reads a unified diff: git's, that of diff -u, or a mailed patch.
 // Each file in it is either reviewed or skipped with a reason; generated lists
 // the paths to skip as generated. Blank text is an empty diff. Anything else
@@ -48,8 +50,10 @@ func ParseDiff(text string, generated []string) (*Subject, error) {
 			s.skipped = append(s.skipped, Skip{name, "generated"})
 		case f.IsBinary && !f.IsDelete && namedAsSource(name):
 			return nil, fmt.Errorf("the diff calls the source file %q binary and leaves out its text\n"+
-				"  If it is saved as UTF-16, convert it to UTF-8, or give it working-tree-encoding=UTF-16 in .gitattributes.\n"+
-				"  Otherwise make the diff with git diff --text, and review that with --diff", name)
+				"  If it is saved as UTF-16, %s.\n"+
+				"  Otherwise make the diff with git diff --text, and review that with --diff", name, cureUTF16)
+		case namedAsSource(name) && isUTF16(f):
+			return nil, fmt.Errorf("the source file %q is saved as UTF-16\n  To review it, %s, and make the diff again", name, cureUTF16)
 		case cutShort(f):
 			return nil, fmt.Errorf("the diff says that %q changed, but has no hunk for it; make it again with git diff", name)
 		case reason != "":
@@ -141,6 +145,25 @@ func isText(f *gitdiff.File, onSide func(gitdiff.Line) bool) bool {
 		}
 	}
 	return noise*20 < all
+}
+
+// isUTF16 reports whether most of f's new text is ASCII with a zero after each byte.
+func isUTF16(f *gitdiff.File) bool {
+	var all, wide int
+	for _, frag := range f.TextFragments {
+		for _, l := range frag.Lines {
+			if !l.New() {
+				continue
+			}
+			all += len(l.Line)
+			for i := 1; i < len(l.Line); i++ {
+				if l.Line[i] == 0 && l.Line[i-1] >= ' ' {
+					wide += 2
+				}
+			}
+		}
+	}
+	return wide*2 > all
 }
 
 func namedAsSource(name string) bool {
