@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/convoke/convoke/internal/courier"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
 )
@@ -66,7 +67,7 @@ func (rt *Runtime) handOver(ctx context.Context, run string, hand func(files *wo
 	if rt.remote() {
 		history, err := journal.Read(ctx, rt.store, run)
 		if err == nil {
-			err = newCourier(run, p.files).unload(ctx, rt.store, history)
+			err = courier.New(run, p.files).Unload(ctx, rt.store, history)
 		}
 		if err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/convoke/convoke/internal/courier"
 	"github.com/convoke/convoke/internal/durable"
 	"github.com/convoke/convoke/internal/flow"
 	"github.com/convoke/convoke/internal/gate"
@@ -131,11 +132,11 @@ func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, h
 	}
 	defer e.close()
 	if rt.remote() && e.Workspace != nil {
-		c := newCourier(run, e.project.files)
-		if err := c.unload(ctx, rt.store, history); err != nil {
+		c := courier.New(run, e.project.files)
+		if err := c.Unload(ctx, rt.store, history); err != nil {
 			return nil, err
 		}
-		job.Owner = escort{owner, c}
+		job.Owner = c.Escort(owner)
 	}
 	work := e.Rollback
 	if !rollback && !undoing {

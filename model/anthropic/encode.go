@@ -16,7 +16,7 @@ const (
 
 func (m *Model) encode(author string, r *model.Request) []byte {
 	t := m.server.Encode(encoder{}, author, r)
-	body := t.Body(cacheMark, t.Prefixes(r.NoTools))
+	body := t.Body(cacheMark, t.Prefixes(r))
 	body = append(append(body, t.Tools...), t.Format...)
 	if r.NoTools && len(r.Tools) > 0 {
 		body.Raw(`,"tool_choice":{"type":"none"}`)

@@ -63,7 +63,7 @@ func (d dialect) body(t *wire.Transcript, r *model.Request) wire.JSON {
 	case maker == "openai" && generation(name) >= 506: // earlier models match any prefix, and refuse marks
 		body = t.Body(breakpoint, t.Shared())
 	case maker == "anthropic":
-		body = t.Body(cacheMark, t.Prefixes(r.NoTools))
+		body = t.Body(cacheMark, t.Prefixes(r))
 	default:
 		body = t.Body("", nil)
 	}

@@ -133,10 +133,11 @@ func (t *Transcript) Shared() []int { return []int{t.shared} }
 // system prompt, the shared text, the previous request and this one. The previous
 // one is there because a provider looks only a few blocks back from a mark.
 //
-// A final turn is not worth the price of writing it. It cannot read the earlier
-// turns either, since its new tool choice invalidates them, and their marks would
-// only pay to write them again.
-func (t *Transcript) Prefixes(final bool) []int {
+// A final turn, in which no tool can be called, is not worth the price of writing
+// it. It cannot read the earlier turns either, since its new tool choice
+// invalidates them, and their marks would only pay to write them again.
+func (t *Transcript) Prefixes(r *model.Request) []int {
+	final := r.NoTools || len(r.Tools) == 0
 	ends := []int{t.system, t.shared, t.previous, t.latest}
 	switch {
 	case final && t.previous > 0:

@@ -1,0 +1,125 @@
+// Package courier carries a run's snapshots through a [journal.Remote]. Each travels
+// as a blob of the first event that names it, so the two are stored as one, and
+// holds only what the snapshot before it lacks.
+//
+// Snapshots are not masked. Their blobs are not named by a hash and no event
+// refers to them, so [journal.Unpack] can never bring one into view.
+package courier
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/convoke/convoke/internal/workspace"
+	"github.com/convoke/convoke/journal"
+)
+
+// A Courier knows which of one run's snapshots the store has. It is for one
+// goroutine at a time.
+type Courier struct {
+	run     string
+	files   *workspace.Store
+	carried map[workspace.State]bool
+	last    *workspace.State
+}
+
+// New returns the courier of a run whose snapshots are in files.
+func New(run string, files *workspace.Store) *Courier {
+	return &Courier{run: run, files: files, carried: map[workspace.State]bool{}}
+}
+
+func (c Courier) clone() *Courier {
+	c.carried = maps.Clone(c.carried)
+	return &c
+}
+
+// next returns the snapshot that e is the first to name, if there is one.
+func (c *Courier) next(e journal.Event) *workspace.State {
+	if e.Kind != journal.Created && e.Kind != journal.Finished && e.Kind != journal.Ended || !bytes.Contains(e.Data, []byte(`"workspace":`)) {
+		return nil
+	}
+	var named struct {
+		Workspace *workspace.State
+		Value     struct{ Workspace *workspace.State }
+	}
+	_ = json.Unmarshal(e.Data, &named) // a value of another shape names none
+	for _, s := range []*workspace.State{named.Workspace, named.Value.Workspace} {
+		if s != nil && s.Tree != "" && !c.carried[*s] {
+			return s
+		}
+	}
+	return nil
+}
+
+func blobName(s *workspace.State) string { return "snapshot/" + s.Base + "/" + s.Tree }
+
+// Load returns e with the snapshot that it needs.
+func (c *Courier) Load(ctx context.Context, e journal.Event) (journal.Event, error) {
+	s := c.next(e)
+	if s == nil {
+		return e, nil
+	}
+	data, err := c.files.Export(ctx, c.last, *s)
+	if err != nil {
+		return e, fmt.Errorf("storing the files of run %s: %w", c.run, err)
+	}
+	e.Blobs = append(slices.Clip(e.Blobs), journal.Blob{Hash: blobName(s), Data: data})
+	c.carried[*s], c.last = true, s
+	return e, nil
+}
+
+// Unload brings the snapshots that history names to this machine.
+func (c *Courier) Unload(ctx context.Context, store journal.Store, history []journal.Event) error {
+	for _, e := range history {
+		s := c.next(e)
+		if s == nil {
+			continue
+		}
+		data, err := store.Blob(ctx, c.run, blobName(s))
+		if err == nil {
+			err = c.files.Import(ctx, c.run, data)
+		}
+		if err != nil {
+			return fmt.Errorf("fetching the files of run %s: %w", c.run, err)
+		}
+		c.carried[*s], c.last = true, s
+	}
+	return nil
+}
+
+// Escort returns an owner whose events take their snapshots along.
+func (c *Courier) Escort(o journal.Owner) journal.Owner { return escort{o, c} }
+
+type escort struct {
+	journal.Owner
+	courier *Courier
+}
+
+func (o escort) Append(ctx context.Context, events []journal.Event) error {
+	events, err := o.load(ctx, events)
+	if err != nil {
+		return err
+	}
+	return o.Owner.Append(ctx, events)
+}
+
+func (o escort) Release(ctx context.Context, seen int64, last ...journal.Event) error {
+	o.courier = o.courier.clone() // after a refusal, the same snapshots must travel again
+	last, err := o.load(ctx, last)
+	if err != nil {
+		return err
+	}
+	return o.Owner.Release(ctx, seen, last...)
+}
+
+func (o escort) load(ctx context.Context, events []journal.Event) (loaded []journal.Event, err error) {
+	loaded = make([]journal.Event, len(events))
+	for i := 0; i < len(events) && err == nil; i++ {
+		loaded[i], err = o.courier.Load(ctx, events[i])
+	}
+	return loaded, err
+}
