@@ -19,7 +19,7 @@ func (s Style) Check(r convoke.Report) string {
 	for _, name := range slices.Sorted(maps.Keys(r.Workflows)) {
 		if w := r.Workflows[name]; r.OK {
 			b.WriteString(strings.TrimSpace(s.Paint(Bold, plain.Line(name))+"  "+s.Paint(Dim, plain.Line(w.Description))) + "\n")
-			b.WriteString(s.table("", tree("", w.Steps)))
+			b.WriteString(Table{Style: s, Rows: tree("", w.Steps)}.String())
 			fmt.Fprintf(&b, "At worst %s. Its budget stops it at %s.\n\n", worst(w.Bound), w.Budget)
 		}
 	}
@@ -72,15 +72,15 @@ func dollars(b spec.Bound) string {
 	return text
 }
 
-func tree(margin string, nodes []*convoke.Node) (rows [][]cell) {
+func tree(margin string, nodes []*convoke.Node) (rows [][]Cell) {
 	for i, n := range nodes {
 		branch, below := "├─ ", "│  "
 		if i == len(nodes)-1 {
 			branch, below = "└─ ", "   "
 		}
-		row := []cell{{text: margin + branch + plain.Line(label(n))}, {}, {}, {plain.Line(remarks(n)), Dim}}
+		row := []Cell{{Text: margin + branch + plain.Line(label(n))}, {}, {}, {Text: plain.Line(remarks(n)), Ink: Dim}}
 		if n.MaxCalls > 0 {
-			row[1].text, row[2].text = calls(n.Bound), dollars(n.Bound)
+			row[1].Text, row[2].Text = calls(n.Bound), dollars(n.Bound)
 		}
 		rows = append(append(rows, row), tree(margin+below, n.Steps)...)
 	}

@@ -15,7 +15,8 @@ func (s Style) Runs(runs []journal.Summary, now time.Time) string {
 	if len(runs) == 0 {
 		return "No runs yet. Start one with `" + s.Command("review") + "`.\n"
 	}
-	rows := [][]cell{{{"RUN", Dim}, {"WORKFLOW", Dim}, {"STATUS", Dim}, {"CALLS", Dim}, {"COST", Dim}, {"STARTED", Dim}, {"PROJECT", Dim}}}
+	t := Table{Style: s}
+	t.Head("RUN", "WORKFLOW", "STATUS", "CALLS", "COST", "STARTED", "PROJECT")
 	several := false
 	for _, r := range runs {
 		sign, ink := mark(r.Status, r.Verdict)
@@ -23,16 +24,16 @@ func (s Style) Runs(runs []journal.Summary, now time.Time) string {
 		if d := now.Sub(r.Created); d >= time.Minute {
 			age = Duration(d) + " ago"
 		}
-		rows = append(rows, []cell{{text: plain.Line(r.Run)}, {text: plain.Line(r.Workflow)}, {sign, ink},
-			{text: fmt.Sprint(r.Usage.Calls)}, {text: r.Usage.USD.String()}, {text: age}, {plain.Line(r.Project), Dim}})
+		t.Rows = append(t.Rows, []Cell{{Text: plain.Line(r.Run)}, {Text: plain.Line(r.Workflow)}, {Text: sign, Ink: ink},
+			{Text: fmt.Sprint(r.Usage.Calls)}, {Text: r.Usage.USD.String()}, {Text: age}, {Text: plain.Line(r.Project), Ink: Dim}})
 		several = several || r.Project != runs[0].Project
 	}
 	if !several {
-		for i, row := range rows {
-			rows[i] = row[:len(row)-1]
+		for i, row := range t.Rows {
+			t.Rows[i] = row[:len(row)-1]
 		}
 	}
-	return s.table("", rows)
+	return t.String()
 }
 
 // Inbox returns requests, each with the commands that answer it.

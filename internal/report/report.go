@@ -5,14 +5,12 @@
 package report
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"regexp"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/convoke/convoke/internal/report/plain"
 )
@@ -101,35 +99,4 @@ func Duration(d time.Duration) string {
 		return fmt.Sprintf("%.0f h", d.Hours())
 	}
 	return fmt.Sprintf("%.0f days", d.Hours()/24)
-}
-
-// A cell is safe text in a table.
-type cell struct {
-	text string
-	ink  Ink
-}
-
-// table aligns rows in columns. Unlike tabwriter, it does not count colour as width.
-func (s Style) table(margin string, rows [][]cell) string {
-	widths := map[int]int{}
-	for _, row := range rows {
-		for i, c := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(c.text))
-		}
-	}
-	var b strings.Builder
-	for _, row := range rows {
-		line := margin
-		for i, c := range row {
-			text := c.text
-			if c.ink != "" {
-				text = s.Paint(c.ink, text)
-			}
-			if widths[i] > 0 {
-				line += text + strings.Repeat(" ", widths[i]-utf8.RuneCountInString(c.text)+2)
-			}
-		}
-		b.WriteString(cmp.Or(strings.TrimRight(line, " "), margin) + "\n")
-	}
-	return b.String()
 }

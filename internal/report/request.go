@@ -21,13 +21,13 @@ func (s Style) Request(r journal.Request) string {
 	}
 	fmt.Fprintf(&b, "%s  %s   %s\n%s", s.Paint(Yellow, plain.Line(r.ID)), s.Paint(Bold, plain.Line(strings.ReplaceAll(string(r.Kind), "_", " "))),
 		s.Paint(Dim, plain.Line(about)), plain.Indent("    ", r.Summary))
-	var rows [][]cell
+	var rows [][]Cell
 	for _, fact := range [][2]string{{"Tool:", c.Tool}, {"Arguments:", string(c.Args)}, {"Runs:", c.Command}, {"Rule:", c.Rule}} {
 		if fact[1] != "" {
-			rows = append(rows, []cell{{fact[0], Dim}, {text: plain.Line(fact[1])}})
+			rows = append(rows, []Cell{{Text: fact[0], Ink: Dim}, {Text: plain.Line(fact[1])}})
 		}
 	}
-	b.WriteString(s.table("    ", rows))
+	b.WriteString(Table{Style: s, Rows: rows, Margin: "    "}.String())
 	b.WriteString(plain.Indent("    | ", c.Text))
 	if last, ok := review.Parse(c.Last); len(c.Finding) > 0 {
 		b.WriteString(plain.Indent("    | ", readable(c.Finding)))

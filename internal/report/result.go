@@ -172,9 +172,9 @@ func (s Style) Next(res journal.Result) string {
 	for _, r := range res.Requests {
 		b.WriteString("\n" + s.pending(r))
 	}
-	var rows [][]cell
+	var rows [][]Cell
 	step := func(label string, args ...string) {
-		rows = append(rows, []cell{{label, Dim}, {text: s.Command(args...)}})
+		rows = append(rows, []Cell{{Text: label, Ink: Dim}, {Text: s.Command(args...)}})
 	}
 	if res.Status == journal.StatusFailed || res.Status == journal.StatusStopped || res.Status == journal.StatusWaiting && len(res.Requests) == 0 {
 		step("Resume:", "resume", res.Run)
@@ -190,7 +190,7 @@ func (s Style) Next(res journal.Result) string {
 	if res.Status == journal.StatusDone && len(lessons.Learn(res.Output, res.Run, time.Time{})) > 0 {
 		step("Learn from it:", "lessons", "learn", res.Run)
 	}
-	return b.String() + paragraph(s.table("", rows))
+	return b.String() + paragraph(Table{Style: s, Rows: rows}.String())
 }
 
 func (s Style) markdown(w io.Writer, res journal.Result) error {

@@ -31,7 +31,7 @@ func (v View) Span(s *journal.Span, d journal.Detail, turns []journal.Turn) stri
 
 	var b strings.Builder
 	title := v.title("", s, fmt.Sprint(s.Kind, " ", strings.TrimPrefix(s.Name, "round ")))
-	fmt.Fprintf(&b, "%s  %s\n%s\n", title.painted, v.Paint(report.Dim, plain.Line(Key(s))), strings.Join(facts, " · "))
+	fmt.Fprintf(&b, "%s  %s\n%s\n", title.Painted, v.Paint(report.Dim, plain.Line(Key(s))), strings.Join(facts, " · "))
 	section := func(title, text string) {
 		if text != "" {
 			fmt.Fprintf(&b, "\n%s\n%s", v.Paint(report.Bold, plain.Line(title)), plain.Indent("  │ ", text))
@@ -83,19 +83,19 @@ func (v View) Audit(entries []journal.AuditEntry) string {
 	tb := v.table("<<<<<<<", "TIME", "DECISION", "AGENT", "TOOL", "RULE", "ARGS HASH", "SPAN")
 	tb.Width = 0
 	for _, e := range entries {
-		decision, tool := cell{text: string(e.Decision)}, e.Tool
+		decision, tool := report.Cell{Text: string(e.Decision)}, e.Tool
 		if e.By != "" {
-			decision.text += " by " + plain.Line(e.By)
+			decision.Text += " by " + plain.Line(e.By)
 		}
 		if !e.Decision.Runs() {
-			decision.ink = report.Red
+			decision.Ink = report.Red
 		}
 		if e.Undo {
 			tool = "undo " + tool
 		}
-		tb.add(cell{text: e.Time.Local().Format(time.DateTime)}, decision, cell{text: plain.Line(cmp.Or(e.Agent, "-"))},
-			cell{text: plain.Line(tool)}, cell{text: plain.Line(cmp.Or(e.Rule, "-"))},
-			cell{text: e.ArgsHash[:min(len(e.ArgsHash), 12)], ink: report.Dim}, cell{text: plain.Line(e.Key), ink: report.Dim})
+		tb.Add(report.Cell{Text: e.Time.Local().Format(time.DateTime)}, decision, report.Cell{Text: plain.Line(cmp.Or(e.Agent, "-"))},
+			report.Cell{Text: plain.Line(tool)}, report.Cell{Text: plain.Line(cmp.Or(e.Rule, "-"))},
+			report.Cell{Text: e.ArgsHash[:min(len(e.ArgsHash), 12)], Ink: report.Dim}, report.Cell{Text: plain.Line(e.Key), Ink: report.Dim})
 	}
 	return tb.String()
 }

@@ -39,7 +39,7 @@ func (v View) Stats(s journal.Stats, period string) string {
 	return b.String() + tb.String()
 }
 
-func addGroup(tb *table, head, unit string, rows []journal.Row, total journal.Row) {
+func addGroup(tb *report.Table, head, unit string, rows []journal.Row, total journal.Row) {
 	if len(rows) == 0 {
 		return
 	}
@@ -54,13 +54,13 @@ func addGroup(tb *table, head, unit string, rows []journal.Row, total journal.Ro
 		if loops && spends {
 			texts = append(texts, rounds)
 		}
-		cells := make([]cell, len(texts))
+		cells := make([]report.Cell, len(texts))
 		for i, text := range texts {
-			cells[i] = cell{text: text, ink: ink}
+			cells[i] = report.Cell{Text: text, Ink: ink}
 		}
-		tb.add(cells...)
+		tb.Add(cells...)
 	}
-	tb.add()
+	tb.Add()
 	line(report.Dim, []string{head, unit, "FAILED", "P50", "P95"}, []string{"COST", "SHARE", "IN", "CACHED", "OUT"}, "ROUNDS")
 	for _, r := range rows[:min(len(rows), maxRows)] {
 		u := r.Usage
@@ -69,7 +69,7 @@ func addGroup(tb *table, head, unit string, rows []journal.Row, total journal.Ro
 				amount(u.InputTokens + u.CachedTokens), percent(r.CacheHitRate), amount(u.OutputTokens)}, strconv.Itoa(r.Rounds))
 	}
 	if more := len(rows) - maxRows; more > 0 {
-		tb.add(cell{text: fmt.Sprintf("%d more with --json", more), ink: report.Dim})
+		tb.Add(report.Cell{Text: fmt.Sprintf("%d more with --json", more), Ink: report.Dim})
 	}
 }
 

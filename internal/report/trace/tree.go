@@ -43,12 +43,12 @@ func Key(s *journal.Span) string {
 	return s.Key
 }
 
-func (v View) branch(tb *table, s *journal.Span, twig, margin string) {
-	tb.add(append([]cell{v.title(twig, s, label(s))}, append(figures(s.Attempt), remark(s))...)...)
+func (v View) branch(tb *report.Table, s *journal.Span, twig, margin string) {
+	tb.Add(append([]report.Cell{v.title(twig, s, label(s))}, append(figures(s.Attempt), remark(s))...)...)
 	if !s.Kind.Frame() && len(s.Attempts) > 1 {
 		for _, a := range s.Attempts[:len(s.Attempts)-1] {
 			title := v.title(margin+"  ", &journal.Span{Attempt: a}, strings.TrimSpace(fmt.Sprint("attempt ", a.N, " ", a.Model)))
-			tb.add(append([]cell{title}, append(figures(a), cell{text: trouble(a), ink: report.Dim})...)...)
+			tb.Add(append([]report.Cell{title}, append(figures(a), report.Cell{Text: trouble(a), Ink: report.Dim})...)...)
 		}
 	}
 	for i, c := range s.Children {
@@ -60,9 +60,9 @@ func (v View) branch(tb *table, s *journal.Span, twig, margin string) {
 	}
 }
 
-func (v View) title(twig string, s *journal.Span, label string) cell {
+func (v View) title(twig string, s *journal.Span, label string) report.Cell {
 	sign, ink := mark(s)
-	return cell{text: twig + sign + " " + plain.Line(label), painted: v.Paint(report.Dim, twig) + v.Paint(ink, sign) + " " + plain.Line(label)}
+	return report.Cell{Text: twig + sign + " " + plain.Line(label), Painted: v.Paint(report.Dim, twig) + v.Paint(ink, sign) + " " + plain.Line(label)}
 }
 
 // Line returns one line on a span that has just begun or ended, or "" if that
@@ -81,9 +81,9 @@ func (v View) Line(s *journal.Span) string {
 	}
 	f, said, tb := figures(s.Attempt), remark(s), v.table("<<<<<")
 	if s.Status == journal.SpanRunning {
-		said = cell{}
+		said = report.Cell{}
 	}
-	tb.add(cell{text: at.Local().Format("15:04:05"), ink: report.Dim}, v.title("", s, name), f[0], f[3], said)
+	tb.Add(report.Cell{Text: at.Local().Format("15:04:05"), Ink: report.Dim}, v.title("", s, name), f[0], f[3], said)
 	return tb.String()
 }
 
@@ -129,19 +129,19 @@ func mark(s *journal.Span) (string, report.Ink) {
 }
 
 // figures returns the time, the tokens in and out, and the cost.
-func figures(a journal.Attempt) []cell {
-	cells := make([]cell, 4)
+func figures(a journal.Attempt) []report.Cell {
+	cells := make([]report.Cell, 4)
 	if a.Took > 0 && !a.End.IsZero() {
-		cells[0].text = duration(a.Took)
+		cells[0].Text = duration(a.Took)
 	}
 	if u := a.Usage; u.Calls > 0 {
-		cells[1].text, cells[2].text, cells[3].text = amount(u.InputTokens+u.CachedTokens), amount(u.OutputTokens), money(u.USD)
+		cells[1].Text, cells[2].Text, cells[3].Text = amount(u.InputTokens+u.CachedTokens), amount(u.OutputTokens), money(u.USD)
 	}
 	return cells
 }
 
 // remark returns what stands out about a span, and its preview.
-func remark(s *journal.Span) cell {
+func remark(s *journal.Span) report.Cell {
 	var words []string
 	if s.Status != journal.SpanDone && s.Status != journal.SpanFailed {
 		words = append(words, string(s.Status))
@@ -166,11 +166,11 @@ func remark(s *journal.Span) cell {
 	preview := strings.TrimSuffix(strings.TrimPrefix(s.Preview, "verdict: "+s.Verdict+", "), ", verdict: "+s.Verdict)
 	switch {
 	case s.Error != nil && !failsInside(s):
-		return cell{text: plain.Line(strings.Join(append(words, trouble(s.Attempt)), " · "))}
+		return report.Cell{Text: plain.Line(strings.Join(append(words, trouble(s.Attempt)), " · "))}
 	case preview != "" && !inherited && s.Error == nil:
 		words = append(words, preview)
 	}
-	return cell{text: plain.Line(strings.Join(words, " · ")), ink: report.Dim}
+	return report.Cell{Text: plain.Line(strings.Join(words, " · ")), Ink: report.Dim}
 }
 
 func failsInside(s *journal.Span) bool {
@@ -187,5 +187,5 @@ func trouble(a journal.Attempt) string {
 		return string(a.Status)
 	}
 	first, _, _ := strings.Cut(strings.TrimSpace(a.Error.Message), "\n")
-	return cut(plain.Line(fmt.Sprintf("%s: %s", a.Error.Kind, first)), 160)
+	return report.Cut(plain.Line(fmt.Sprintf("%s: %s", a.Error.Kind, first)), 160)
 }
