@@ -85,10 +85,8 @@ func (d *chatDecoder) delta(delta gjson.Result) {
 				d.addDetail(detail)
 			}
 		case "tool_calls":
-			for _, call := range value.ForEach {
-				if call.IsObject() {
-					d.addCall(call)
-				}
+			for _, call := range value.Array() {
+				d.addCall(call)
 			}
 		}
 	}

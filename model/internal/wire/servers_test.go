@@ -53,6 +53,7 @@ func TestChatCallsSurviveEachServersWayOfStreamingThem(t *testing.T) {
 	for name, reply := range map[string]pt.Reply{
 		"one index for all": deltas(call(`"index":0,"id":"a",`, "read", `{"n":1}`), call(`"index":0,"id":"b",`, "read", `{"n":2}`)),
 		"no index or id":    deltas(call("", "read", `{"n":1}`), call("", "read", `{"n":2}`)),
+		"not in a list":     deltas(strings.NewReplacer("[", "", "]", "").Replace(call("", "read", `{"n":1}`)), call("", "read", `{"n":2}`)),
 		"repeated names":    deltas(call(`"id":"a",`, "read", `{"n"`), call(`"id":"b",`, "read", `:1}`), call(`"index":1,`, "read", `{"n":2}`)),
 		"interleaved":       deltas(call(`"index":0,`, "read", `{"n"`), call(`"index":1,`, "read", `{"n":2}`), call(`"index":0,`, "", `:1}`)),
 	} {
