@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path"
 	"slices"
 	"time"
 
@@ -71,7 +72,7 @@ func ResultOf(ctx context.Context, s Store, run string) (Result, error) {
 	}
 	f := newResultFold(run)
 	for e, err := range s.Events(ctx, run, 0) {
-		if err == nil && (e.Kind == Asked || e.Kind == Ended || e.Kind == Noted) {
+		if err == nil && (e.Kind == Asked || e.Kind == Ended || e.Kind == Noted && path.Base(e.Key) == string(NoteGap)) {
 			e, err = Unpack(ctx, s, run, e)
 		}
 		if err == nil {

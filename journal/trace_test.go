@@ -197,6 +197,18 @@ run job stopped
 	}
 }
 
+func TestAResultLoadsALongWarningButNoRoundOfAReview(t *testing.T) {
+	long := strings.Repeat("x", 2000)
+	round := newStory().add(journal.Noted, "", "verify/round-1/round", journal.Note{Kind: journal.NoteRound, Value: json.RawMessage(`"` + long + `"`)})
+	if _, err := journal.ResultOf(t.Context(), round.store(t), "r1"); err != nil {
+		t.Error(err)
+	}
+	gap := newStory().add(journal.Noted, "", "a/gap", journal.Note{Kind: journal.NoteGap, Message: long})
+	if res, err := journal.ResultOf(t.Context(), gap.store(t).(blobless).Store, "r1"); err != nil || len(res.Warnings) != 1 || res.Warnings[0] != long {
+		t.Errorf("the warnings are %.40q: %v", res.Warnings, err)
+	}
+}
+
 func TestNoCutShowsPartOfPersonalData(t *testing.T) {
 	for private, sign := range map[string]string{"zq.doe@example.org": "zq", "zqé@B.COM 12": "zq", "(415) 867-5309": "41", "4111 1111 1111 1111": "41", "+44 20 7946 0958": "44", "GB82 WEST 1234 5698 7654 32": "GB"} {
 		s := newStory()
