@@ -3,6 +3,7 @@
 package convoke_test
 
 import (
+	"bytes"
 	"testing"
 
 	"github.com/convoke/convoke/internal/fleet/servicetest"
@@ -17,7 +18,10 @@ func TestAWaitingRunOfEveryFormatOfPostgresResumesAndRepeatsNothing(t *testing.T
 			recordFixture(t, openPostgres(t, server.NewURL()))
 			return server.Dump()
 		},
-		func(t *testing.T, dump []byte) journal.Store {
+		func(t *testing.T, dump []byte, version int) journal.Store {
+			if bytes.Count(dump, []byte("INSERT INTO s1.convoke_format ")) != version { // a row for each migration
+				t.Fatalf("the fixture is not in format %d", version)
+			}
 			return openPostgres(t, servicetest.Postgres(t).Restore(dump))
 		})
 }

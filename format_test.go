@@ -1,6 +1,7 @@
 package convoke_test
 
 import (
+	"bytes"
 	"context"
 	"flag"
 	"fmt"
@@ -12,7 +13,6 @@ import (
 	"github.com/convoke/convoke"
 	ct "github.com/convoke/convoke/convoketest"
 	"github.com/convoke/convoke/journal"
-	"github.com/convoke/convoke/journal/sqlite"
 	"github.com/convoke/convoke/tool"
 )
 
@@ -61,7 +61,11 @@ func TestAWaitingRunOfEveryFormatResumesAndRepeatsNothing(t *testing.T) {
 			}
 			return data
 		},
-		func(t *testing.T, data []byte) journal.Store {
+		func(t *testing.T, data []byte, version int) journal.Store {
+			const userVersion = 60 // its place in a SQLite file's header
+			if !bytes.HasPrefix(data[userVersion:], []byte{0, 0, 0, byte(version)}) {
+				t.Fatalf("the fixture is not in format %d", version)
+			}
 			path := filepath.Join(t.TempDir(), "journal.db")
 			if err := os.WriteFile(path, data, 0o600); err != nil {
 				t.Fatal(err)
@@ -70,17 +74,8 @@ func TestAWaitingRunOfEveryFormatResumesAndRepeatsNothing(t *testing.T) {
 		})
 }
 
-func openSQLite(t *testing.T, path string) journal.Store {
-	store, err := sqlite.Open(t.Context(), path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { store.Close() })
-	return store
-}
-
 // eachFormat resumes the fixture of each of a store's migrations.
-func eachFormat(t *testing.T, store, extension string, record func(*testing.T) []byte, open func(*testing.T, []byte) journal.Store) {
+func eachFormat(t *testing.T, store, extension string, record func(*testing.T) []byte, open func(*testing.T, []byte, int) journal.Store) {
 	versions, err := os.ReadDir("journal/" + store + "/migrations")
 	if err != nil {
 		t.Fatal(err)
@@ -96,7 +91,7 @@ func eachFormat(t *testing.T, store, extension string, record func(*testing.T) [
 			if err != nil {
 				t.Fatalf("%v\n  Each format needs a fixture. Write the newest with: go test -run OfEveryFormat . -write-fixture", err)
 			}
-			resumeFixture(t, open(t, data))
+			resumeFixture(t, open(t, data, i+1))
 		})
 	}
 }

@@ -256,12 +256,16 @@ type frailStore struct {
 }
 
 func newFrailStore(t testing.TB) *frailStore {
-	store, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "journal.db"))
+	return &frailStore{Store: openSQLite(t, filepath.Join(t.TempDir(), "journal.db"))}
+}
+
+func openSQLite(t testing.TB, path string) journal.Store {
+	store, err := sqlite.Open(t.Context(), path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { store.Close() })
-	return &frailStore{Store: store}
+	return store
 }
 
 func (s *frailStore) mend() { s.breaks = nil; s.broken.Store(false) }

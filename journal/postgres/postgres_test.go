@@ -221,7 +221,8 @@ func cutOff(t *testing.T, s *scene) {
 	s.tap.Store(nil)
 	servicetest.Await(t, "the run to be given up", func() bool {
 		claim, _, err := s.other.db.Poll(t.Context(), "r")
-		return err == nil && claim == ""
+		found, _ := s.other.db.Has(t.Context(), "r")
+		return err == nil && found && claim == ""
 	})
 }
 
