@@ -121,10 +121,4 @@ func remarks(n *convoke.Node) string {
 }
 
 // condition shortens an expression to a reminder of it.
-func condition(text string) string {
-	runes := []rune(strings.Join(strings.Fields(text), " "))
-	if len(runes) > 40 {
-		runes = append(runes[:39], '…')
-	}
-	return string(runes)
-}
+func condition(text string) string { return Cut(strings.Join(strings.Fields(text), " "), 40) }

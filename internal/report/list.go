@@ -24,8 +24,8 @@ func (s Style) Runs(runs []journal.Summary, now time.Time) string {
 		if d := now.Sub(r.Created); d >= time.Minute {
 			age = Duration(d) + " ago"
 		}
-		t.Rows = append(t.Rows, []Cell{{Text: plain.Line(r.Run)}, {Text: plain.Line(r.Workflow)}, {Text: sign, Ink: ink},
-			{Text: fmt.Sprint(r.Usage.Calls)}, {Text: r.Usage.USD.String()}, {Text: age}, {Text: plain.Line(r.Project), Ink: Dim}})
+		t.Add(Cell{Text: plain.Line(r.Run)}, Cell{Text: plain.Line(r.Workflow)}, Cell{Text: sign, Ink: ink},
+			Cell{Text: fmt.Sprint(r.Usage.Calls)}, Cell{Text: r.Usage.USD.String()}, Cell{Text: age}, Cell{Text: plain.Line(r.Project), Ink: Dim})
 		several = several || r.Project != runs[0].Project
 	}
 	if !several {

@@ -15,16 +15,16 @@ const eventsAfter = `SELECT seq, time, kind, op, key, attempt, data, crc FROM ev
 	WHERE run = (SELECT id FROM runs WHERE name = $1) AND seq > $2 `
 
 func (db *database) Events(ctx context.Context, run string, after int64) ([]core.Row, error) {
-	return db.events(ctx, eventsAfter+"ORDER BY seq LIMIT $3", []byte(run), after, core.Page)
+	return db.events(ctx, eventsAfter+"ORDER BY seq LIMIT $3", run, after, core.Page)
 }
 
 func (db *database) Posts(ctx context.Context, run string, after int64) ([]core.Row, error) {
-	return db.events(ctx, eventsAfter+"AND kind IN ('answered', 'cancelled') ORDER BY seq", []byte(run), after)
+	return db.events(ctx, eventsAfter+"AND kind IN ('answered', 'cancelled') ORDER BY seq", run, after)
 }
 
 func (db *database) events(ctx context.Context, sql string, args ...any) (events []core.Row, err error) {
 	err = db.insist(ctx, func(ctx context.Context) (err error) {
-		rows, _ := db.reads.Query(ctx, sql, args...) // rows reports the error
+		rows, _ := db.reads.Query(ctx, sql, binary(args)...) // rows reports the error
 		events, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (e core.Row, err error) {
 			var micros int64
 			var key []byte
