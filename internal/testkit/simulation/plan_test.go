@@ -253,7 +253,11 @@ func (p *plan) step(s sight) object {
 		step["optional"] = true
 	}
 	if p.oneIn(6) {
-		step["limits"] = p.limits(id)
+		limits := p.limits(id)
+		if step["ask"] != nil {
+			delete(limits, "time") // the check refuses it, since an ask does no work
+		}
+		step["limits"] = limits
 	}
 	return step
 }
