@@ -47,7 +47,8 @@ func layers() [][]string {
 		{"./internal/review/..."},
 		{"./internal/workspace", "./journal/..."},
 		{"./internal/policy/..."},
-		{"./tool", "./internal/media"},
+		{"./internal/record"},
+		{"./tool", "./internal/provider/media"},
 		{"./model/..."},
 		{"./internal/provider/dialect", "./internal/expr", "./internal/text/..."},
 	}

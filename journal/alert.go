@@ -4,18 +4,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-)
 
-// A Delivery records how far an alert has got. Whoever sends the alert posts
-// one, so that another process can finish what a killed one began.
-type Delivery struct {
-	// Subject is the [Event.AlertSubject] of the event that the alert is about.
-	Subject string `json:"subject"`
-	// Sinks names those that need no further attempt.
-	Sinks []string `json:"sinks,omitempty"`
-	// Done says that no sink is left.
-	Done bool `json:"done,omitempty"`
-}
+	"github.com/convoke/convoke/internal/record"
+)
 
 // AlertSubject names an event whose alert must not be lost: a request, or the
 // run's failure or its result. For any other event it returns "".
@@ -57,7 +48,7 @@ func (s *Summary) followAlerts(e Event) {
 		id, _ := e.RequestID()
 		drop(func(subject string) bool { return subject == id })
 	case e.Kind == Alerted:
-		d, _ := Decode[Delivery](e) // one that cannot be read has delivered nothing
+		d, _ := Decode[record.Delivery](e) // one that cannot be read has delivered nothing
 		drop(func(subject string) bool { return d.Done && subject == d.Subject })
 	default:
 		if subject := e.AlertSubject(); subject != "" {

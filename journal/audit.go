@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/convoke/convoke/internal/policy/pii"
+	"github.com/convoke/convoke/internal/record"
 )
 
 // An AuditEntry is one decision about a tool call, at the time when it was made:
@@ -18,12 +19,12 @@ type AuditEntry struct {
 	Key     Key       `json:"key"`
 	Attempt int       `json:"attempt"`
 	Undo    bool      `json:"undo,omitempty"`
-	ToolIntent
+	record.ToolIntent
 }
 
 // auditIntent adds the decision in a call's intent to the trail. If that only
 // carries out a person's answer, it completes the answer's entry.
-func (t *Trace) auditIntent(e Event, i ToolIntent) {
+func (t *Trace) auditIntent(e Event, i record.ToolIntent) {
 	entry := AuditEntry{Time: e.Time, Key: e.Key, Attempt: e.Attempt, Undo: e.Op == Undo, ToolIntent: maskIntent(i)}
 	at, answered := t.answers[e.Key]
 	delete(t.answers, e.Key)
@@ -41,7 +42,7 @@ func (t *Trace) auditAnswer(e Event, request *Span, a Answer) error {
 	if err != nil || r.Context.Tool == "" || !slices.Contains([]RequestKind{Approval, InDoubt}, r.Kind) {
 		return err
 	}
-	i := ToolIntent{Agent: r.Context.Agent, Tool: r.Context.Tool, Args: r.Context.Args, Rule: r.Context.Rule, By: a.By, Text: a.Text}
+	i := record.ToolIntent{Agent: r.Context.Agent, Tool: r.Context.Tool, Args: r.Context.Args, Rule: r.Context.Rule, By: a.By, Text: a.Text}
 	if a.Args != nil {
 		i.Requested = i.Args
 		i.Args = a.Args
@@ -51,11 +52,11 @@ func (t *Trace) auditAnswer(e Event, request *Span, a Answer) error {
 	}
 	switch a.Option {
 	case OptionApprove, OptionRetry:
-		i.Decision = Approved
+		i.Decision = record.Approved
 	case OptionDeny:
-		i.Decision = Denied
+		i.Decision = record.Denied
 	case OptionDone:
-		i.Decision = Assumed
+		i.Decision = record.Assumed
 	default: // to stop decides nothing about the call
 		return nil
 	}
@@ -64,7 +65,7 @@ func (t *Trace) auditAnswer(e Event, request *Span, a Answer) error {
 	return nil
 }
 
-func maskIntent(i ToolIntent) ToolIntent {
+func maskIntent(i record.ToolIntent) record.ToolIntent {
 	i.Tool = pii.Excerpt(i.Tool)
 	i.Args = pii.MaskJSON(i.Args)
 	i.Requested = pii.MaskJSON(i.Requested)

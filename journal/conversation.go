@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/convoke/convoke/internal/policy/pii"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/model"
 )
 
@@ -51,7 +52,7 @@ func (t *Trace) Conversation(ctx context.Context, store Store, agent *Span) ([]T
 // their Model is PROVIDER/MODEL.
 //
 // Format 1 stored no remarks and no list of tools, so its requests are incomplete.
-// Their [ModelIntent.Told] is nil.
+// Their [record.ModelIntent.Told] is nil.
 func (t *Trace) Requests(ctx context.Context, store Store, agent *Span) ([]model.Request, error) {
 	r := t.transcript(ctx, store, agent)
 	tools, err := r.intent.OfferedTools()
@@ -91,7 +92,7 @@ type transcript struct {
 	unpack   func(Event) (Event, error)
 	readFile func(id string) ([]byte, error)
 	agent    *Span
-	intent   AgentIntent
+	intent   record.AgentIntent
 	calls    []*Span // the agent's model calls
 	// last is the reply that was loaded last, which the next call usually quotes.
 	last struct {
@@ -105,7 +106,7 @@ func (t *Trace) transcript(ctx context.Context, store Store, agent *Span) *trans
 	r := &transcript{trace: t, agent: agent}
 	r.unpack = func(e Event) (Event, error) { return e.Unpack(ctx, store, t.Run) }
 	r.readFile = func(id string) ([]byte, error) { return ReadFile(ctx, store, t.Run, id) }
-	r.intent = load[AgentIntent](r, agent.input)
+	r.intent = load[record.AgentIntent](r, agent.input)
 	for _, s := range agent.Children {
 		if s.Kind == ModelSpan {
 			r.calls = append(r.calls, s)
@@ -135,8 +136,8 @@ func (r *transcript) span(key Key) *Span {
 	return s
 }
 
-func (r *transcript) told(call *Span) Told {
-	if told := load[ModelIntent](r, call.input).Told; told != nil {
+func (r *transcript) told(call *Span) record.Told {
+	if told := load[record.ModelIntent](r, call.input).Told; told != nil {
 		return *told
 	}
 	return r.toldInFormat1(call)
@@ -145,13 +146,13 @@ func (r *transcript) told(call *Span) Told {
 func (r *transcript) reply(call *Span) model.Message {
 	if r.last.call != call {
 		r.last.call = call
-		r.last.reply = load[Outcome[ModelResult]](r, call.output).Value.Message
+		r.last.reply = load[record.Outcome[record.ModelResult]](r, call.output).Value.Message
 		r.last.reply.Role = model.Assistant
 	}
 	return r.last.reply
 }
 
-func (r *transcript) message(m ToldMessage) model.Message {
+func (r *transcript) message(m record.ToldMessage) model.Message {
 	if m.Reply != "" {
 		return r.reply(r.span(m.Reply))
 	}
@@ -171,7 +172,7 @@ func (r *transcript) parts(files []File) (parts []model.Part) {
 	return parts
 }
 
-func (r *transcript) text(pieces []Piece) string {
+func (r *transcript) text(pieces []record.Piece) string {
 	var b strings.Builder
 	for _, p := range pieces {
 		switch {
@@ -228,8 +229,8 @@ func (r *transcript) newTurns(call *Span) (turns []Turn) {
 }
 
 // withAuthor returns a result's turn with the key and the name of what it quotes.
-func (r *transcript) withAuthor(turn Turn, text []Piece) Turn {
-	i := slices.IndexFunc(text, func(p Piece) bool { return p.Output != "" })
+func (r *transcript) withAuthor(turn Turn, text []record.Piece) Turn {
+	i := slices.IndexFunc(text, func(p record.Piece) bool { return p.Output != "" })
 	if i < 0 {
 		return turn
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/convoke/convoke/internal/policy/pii"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/model"
 )
@@ -59,7 +60,7 @@ func (t *Trace) Detail(ctx context.Context, store Store, s *Span) (Detail, error
 
 // Failure loads the whole, masked failure of one of a span's [Span.Attempts], or returns nil.
 func (t *Trace) Failure(ctx context.Context, store Store, a Attempt) (*Failure, error) {
-	e, err := NewEvent(Finished, Outcome[struct{}]{Error: a.stored})
+	e, err := NewEvent(Finished, record.Outcome[struct{}]{Error: a.stored})
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text/plainjson"
 )
 
@@ -32,6 +33,10 @@ type Event struct {
 	// only on the way into a store, which keeps it apart from the events.
 	Sealed []Sealed `json:"-"`
 }
+
+// A Key is a position in a run, such as verify/round-2/critic/turn-3: a string of
+// names, each of which lies inside the one before it. It is the same on every resume.
+type Key = record.Key
 
 // A Sealed is the encrypted value that a mask stands for. A store never has
 // the key. It keeps the first value that a run gives it for each ID.
@@ -80,13 +85,6 @@ const (
 	Value Op = "value" // no intent, and any result: a choice that must come out the same again
 )
 
-// An Outcome is how an attempt finished. A failed one may have a value too,
-// such as its cost or the findings so far.
-type Outcome[T any] struct {
-	Value T        `json:"value"`
-	Error *Failure `json:"error,omitempty"`
-}
-
 // NewEvent returns an event of the present moment that holds data, if any.
 func NewEvent(kind Kind, data any) (Event, error) {
 	e := Event{Time: time.Now().UTC().Truncate(time.Microsecond), Kind: kind}
@@ -111,21 +109,21 @@ func Decode[T any](e Event) (T, error) {
 // [Kind] and [Op] give it. For any other event it returns nil.
 func (e Event) Payload() (any, error) {
 	if e.Kind == Noted {
-		return Decode[Note](e)
+		return Decode[record.Note](e)
 	}
 	switch e.Op {
 	case Step:
-		return decodeWork[StepIntent, StepResult](e)
+		return decodeWork[record.StepIntent, record.StepResult](e)
 	case Agent:
-		return decodeWork[AgentIntent, AgentResult](e)
+		return decodeWork[record.AgentIntent, record.AgentResult](e)
 	case Model:
-		return decodeWork[ModelIntent, ModelResult](e)
+		return decodeWork[record.ModelIntent, record.ModelResult](e)
 	case Tool, Undo:
-		return decodeWork[ToolIntent, ToolResult](e)
+		return decodeWork[record.ToolIntent, record.ToolResult](e)
 	case Hop:
-		return Decode[Outcome[HopResult]](e)
+		return Decode[record.Outcome[record.HopResult]](e)
 	case Diff:
-		return Decode[Outcome[bool]](e)
+		return Decode[record.Outcome[bool]](e)
 	case Value:
 	}
 	return nil, nil
@@ -135,5 +133,17 @@ func decodeWork[Intent, Result any](e Event) (any, error) {
 	if e.Kind == Started {
 		return Decode[Intent](e)
 	}
-	return Decode[Outcome[Result]](e)
+	return Decode[record.Outcome[Result]](e)
 }
+
+// resumptionOf returns the data of a resumed event, and the zero value for any other.
+func resumptionOf(e Event) record.Resumption {
+	if e.Kind != Resumed || e.Data == nil {
+		return record.Resumption{}
+	}
+	r, _ := Decode[record.Resumption](e) // a damaged one gives no reason
+	return r
+}
+
+// BeginsRollback reports whether e turns its run into a rollback.
+func (e Event) BeginsRollback() bool { return resumptionOf(e).Rollback }

@@ -3,6 +3,7 @@ package journal
 import (
 	"slices"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/model"
 )
 
@@ -15,7 +16,7 @@ func upgrade(e Event) Event {
 	if e.Op != Value {
 		return e
 	}
-	_, inCall := e.Key.Parent().Number(CallSeries)
+	_, inCall := e.Key.Parent().Number(record.CallSeries)
 	switch {
 	case e.Key.Base() == "reads-diff":
 		e.Op = Diff
@@ -27,25 +28,25 @@ func upgrade(e Event) Event {
 
 // toldInFormat1 works out what a model call was told, as far as format 1 shows it:
 // the agent's input, or else the reply before and the results of its calls.
-func (r *transcript) toldInFormat1(call *Span) Told {
-	next := ToldMessage{Role: model.User}
+func (r *transcript) toldInFormat1(call *Span) record.Told {
+	next := record.ToldMessage{Role: model.User}
 	n := slices.Index(r.calls, call)
 	if n == 0 {
-		next.Text = []Piece{{Text: string(r.intent.Input)}}
-		return Told{Messages: []ToldMessage{next}}
+		next.Text = []record.Piece{{Text: string(r.intent.Input)}}
+		return record.Told{Messages: []record.ToldMessage{next}}
 	}
 	before := r.calls[n-1]
 	siblings := r.agent.Children
 	for _, s := range siblings[slices.Index(siblings, before):slices.Index(siblings, call)] {
-		quote := Piece{Output: s.Key.Below(r.agent.Key)}
+		quote := record.Piece{Output: s.Key.Below(r.agent.Key)}
 		isResult := s.Kind == ToolSpan || s.Kind == AgentSpan && s.Via != "" || s.Kind == RequestSpan && s.Name == string(Question)
 		if isResult && s.Kind == AgentSpan && s.Error != nil {
-			quote = Piece{Text: s.Error.Message}
+			quote = record.Piece{Text: s.Error.Message}
 		}
-		if isResult && r.text([]Piece{quote}) != "" {
-			next.Results = append(next.Results, ToldResult{Text: []Piece{quote}, Failed: s.Error != nil})
+		if isResult && r.text([]record.Piece{quote}) != "" {
+			next.Results = append(next.Results, record.ToldResult{Text: []record.Piece{quote}, Failed: s.Error != nil})
 		}
 	}
 	after := before.Key.Below(r.agent.Key)
-	return Told{After: after, Messages: []ToldMessage{{Reply: after}, next}}
+	return record.Told{After: after, Messages: []record.ToldMessage{{Reply: after}, next}}
 }

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/model"
 )
 
@@ -51,15 +52,15 @@ func (t *Totals) add(d Totals) {
 	t.Time += d.Time
 }
 
-// charge returns what starting an agent adds to the totals.
-func (AgentIntent) charge() Totals { return Totals{Usage: Usage{Agents: 1}} }
+// agentStarted returns what starting an agent adds to the totals.
+func agentStarted() Totals { return Totals{Usage: Usage{Agents: 1}} }
 
-// charge returns what starting an attempt adds to the totals. So an attempt
+// callStarted returns what starting a model call adds to the totals. So an attempt
 // that never finishes costs its reservation.
-func (i ModelIntent) charge() Totals { return Totals{Usage: Usage{Calls: 1, USD: i.Reserved}} }
+func callStarted(i record.ModelIntent) Totals { return Totals{Usage: Usage{Calls: 1, USD: i.Reserved}} }
 
-// charge returns what finishing an attempt adds to the totals.
-func (r ModelResult) charge(reserved model.USD) Totals {
+// callFinished returns what finishing a model call adds to the totals.
+func callFinished(r record.ModelResult, reserved model.USD) Totals {
 	t := Totals{Usage: Usage{USD: r.USD - reserved}, Tokens: r.Tokens, Time: r.Took}
 	if u := r.Usage; u != nil {
 		t.InputTokens = u.Input + u.CacheWrite
@@ -68,12 +69,6 @@ func (r ModelResult) charge(reserved model.USD) Totals {
 	}
 	return t
 }
-
-// Used returns the tokens and the money of one attempt.
-func (r ModelResult) Used() Usage { return r.charge(0).Usage }
-
-// charge returns what finishing a tool call adds to the totals.
-func (r ToolResult) charge() Totals { return Totals{ToolCalls: 1, Time: r.Took} }
 
 // A Ledger holds the totals under each key of a run. Its zero value is empty,
 // and its methods may be called concurrently.
@@ -103,23 +98,23 @@ func (l *Ledger) Apply(e Event, payload any) {
 		l.reserved = map[Key]model.USD{}
 	}
 	switch p := payload.(type) {
-	case StepIntent:
+	case record.StepIntent:
 		if p.Reused != nil && e.Attempt == 1 {
 			l.charge(e.Key, Totals{ReusedCalls: p.Reused.Calls, ReusedToolCalls: p.Reused.ToolCalls})
 		}
-	case AgentIntent:
+	case record.AgentIntent:
 		if e.Attempt == 1 {
-			l.charge(e.Key, p.charge())
+			l.charge(e.Key, agentStarted())
 		}
-	case ModelIntent:
+	case record.ModelIntent:
 		l.reserved[e.Key] = p.Reserved
-		l.charge(e.Key, p.charge())
-	case Outcome[ModelResult]:
-		l.charge(e.Key, p.Value.charge(l.reserved[e.Key]))
+		l.charge(e.Key, callStarted(p))
+	case record.Outcome[record.ModelResult]:
+		l.charge(e.Key, callFinished(p.Value, l.reserved[e.Key]))
 		delete(l.reserved, e.Key)
-	case Outcome[ToolResult]:
+	case record.Outcome[record.ToolResult]:
 		if e.Op == Tool {
-			l.charge(e.Key, p.Value.charge())
+			l.charge(e.Key, Totals{ToolCalls: 1, Time: p.Value.Took})
 		}
 	}
 }

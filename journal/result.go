@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/model"
 )
 
@@ -32,7 +33,7 @@ type Result struct {
 	Edited bool `json:"edited,omitempty"`
 
 	// Workspace is the run's files as a process last left them, if it uses any.
-	Workspace *Snapshot `json:"-"`
+	Workspace *record.Snapshot `json:"-"`
 	// Budget is the run's limit, as last raised.
 	Budget model.USD `json:"-"`
 	// Elapsed is how long processes have driven the run.
@@ -76,7 +77,7 @@ func ResultOf(ctx context.Context, s Store, run string) (Result, error) {
 	}
 	f := newResultFold(run)
 	for e, err := range s.Events(ctx, run, 0) {
-		if err == nil && (e.Kind == Asked || e.Kind == Ended || e.Kind == Noted && e.Key.Base() == string(NoteGap)) {
+		if err == nil && (e.Kind == Asked || e.Kind == Ended || e.Kind == Noted && e.Key.Base() == string(record.NoteGap)) {
 			e, err = e.Unpack(ctx, s, run)
 		}
 		if err == nil {
@@ -109,7 +110,7 @@ type resultFold struct {
 	Result
 	summary Summary
 	open    map[string]int // the place in Requests of each that is open
-	start   *Snapshot
+	start   *record.Snapshot
 	work    []Event   // since the last ending, which holds the usage before it
 	driven  time.Time // when the present owner last wrote, if there is one
 	// reviewed is the tree that a round of verify last read.
@@ -161,10 +162,10 @@ func (f *resultFold) apply(e Event) error {
 		f.work = nil
 		f.driven = time.Time{}
 	case Noted:
-		n, err := Decode[Note](e)
-		f.Edited = f.Edited && n.Kind != NoteApplied
+		n, err := Decode[record.Note](e)
+		f.Edited = f.Edited && n.Kind != record.NoteApplied
 		f.reviewed = cmp.Or(n.Tree, f.reviewed)
-		if n.Kind == NoteGap {
+		if n.Kind == record.NoteGap {
 			f.Warnings = append(f.Warnings, n.Message)
 		}
 		return err

@@ -3,6 +3,8 @@ package journal
 import (
 	"iter"
 	"time"
+
+	"github.com/convoke/convoke/internal/record"
 )
 
 // A Span is one thing that happened in a run. All its text is masked, except
@@ -32,7 +34,7 @@ type Span struct {
 	// Attempts has at least one entry.
 	Attempts []Attempt `json:"attempts"`
 
-	// Via and Hop are as in [AgentIntent].
+	// Via and Hop are as in [record.AgentIntent].
 	Via string `json:"via,omitempty"`
 	Hop int    `json:"hop,omitempty"`
 	// Round is that of the nearest loop or verify, from 1.
@@ -42,7 +44,7 @@ type Span struct {
 	// note's message, or else the start of the output, or until then the input.
 	Preview string `json:"preview,omitempty"`
 	// Decision is the gate's, on the last attempt at a tool call or an undo.
-	Decision Decision `json:"decision,omitempty"`
+	Decision record.Decision `json:"decision,omitempty"`
 	// Request is the id of a request, and Answer its answer, cut to a preview.
 	Request string  `json:"request,omitempty"`
 	Answer  *Answer `json:"answer,omitempty"`

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/convoke/convoke/internal/record"
 )
 
 // Stats say where the money, the time and the failures of some runs went. Each
@@ -106,7 +108,7 @@ func (f *statsFold) addRun(root *Span) {
 		case ToolSpan:
 			f.tools.row(s.Name).add(s.Attempt, 0)
 		case NoteSpan:
-			if s.Name == string(NoteWarnTokens) {
+			if s.Name == string(record.NoteWarnTokens) {
 				f.wordy.row(s.Agent).Count++
 			}
 		case RunSpan, UndoSpan, RequestSpan:

@@ -3,6 +3,7 @@ package journal
 import (
 	"time"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/model"
 )
 
@@ -31,9 +32,9 @@ type Summary struct {
 	Requests int `json:"requests"`
 	// Deadline, unless it is zero, is a time before which no open request lapses.
 	Deadline time.Time `json:"deadline,omitzero"`
-	// DoneAlert is [Creation.DoneAlert].
+	// DoneAlert is [record.Creation.DoneAlert].
 	DoneAlert bool `json:"done_alert,omitempty"`
-	// Alerts is [Creation.Alerts]. With it, UnsentAlerts holds the [Event.AlertSubject]
+	// Alerts is [record.Creation.Alerts]. With it, UnsentAlerts holds the [Event.AlertSubject]
 	// of each open request or standing failure whose alert has not gone out yet.
 	Alerts       bool     `json:"alerts,omitempty"`
 	UnsentAlerts []string `json:"unsent_alerts,omitempty"`
@@ -48,11 +49,11 @@ func (s *Summary) Apply(e Event) error {
 	return err
 }
 
-// An origin is a [Creation] without its bulk.
+// An origin is a [record.Creation] without its bulk.
 type origin struct {
 	Workflow, Project string
 	Budget            model.USD
-	Workspace         *Snapshot
+	Workspace         *record.Snapshot
 	Alerts            bool
 	Rerun             struct{ Of string }
 	DoneAlert         bool `json:"done_alert"`
@@ -68,7 +69,7 @@ func (s *Summary) apply(e Event) (c origin, end Ending, err error) {
 		s.followAlerts(e)
 		return c, end, nil
 	case Stalled:
-		stall, err := Decode[Stall](e)
+		stall, err := Decode[record.Stall](e)
 		s.Stalled = stall.Reason
 		return c, end, err
 	case Created:
@@ -84,7 +85,7 @@ func (s *Summary) apply(e Event) (c origin, end Ending, err error) {
 		s.DoneAlert = c.DoneAlert
 	case Queued:
 		s.Queued = true
-		if q, _ := Decode[Queuing](e); q.Retry && status == StatusFailed {
+		if q, _ := Decode[record.Queuing](e); q.Retry && status == StatusFailed {
 			status = StatusRunning
 		}
 	case Resumed:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/convoke/convoke/internal/policy/pii"
+	"github.com/convoke/convoke/internal/record"
 )
 
 // A Trace is a run as a tree of spans. Building it loads no blob, and takes
@@ -21,7 +22,7 @@ type Trace struct {
 	Root *Span `json:"root"`
 	// Audit is the decisions about tool calls, in order.
 	Audit []AuditEntry `json:"audit"`
-	// Traceparent is that of the run's [Creation].
+	// Traceparent is that of the run's [record.Creation].
 	Traceparent string `json:"traceparent,omitempty"`
 
 	spans   map[Key]*Span
@@ -126,7 +127,7 @@ func (t *Trace) Apply(e Event) (changed []*Span, err error) {
 }
 
 func (t *Trace) created(e Event) error {
-	c, err := Decode[Creation](e)
+	c, err := Decode[record.Creation](e)
 	t.Root = &Span{Kind: RunSpan, Name: c.Workflow, Preview: t.preview(c.Input), Files: withMaskedNames(c.Files), input: e}
 	t.Traceparent = c.Traceparent
 	t.spans[""] = t.Root
@@ -206,7 +207,7 @@ func (t *Trace) frameAround(key Key, at time.Time) *Span {
 		if s == nil || !s.Kind.Frame() || !t.open[s] {
 			continue
 		}
-		n, isRound := key.Number(RoundSeries)
+		n, isRound := key.Number(record.RoundSeries)
 		if !isRound || s.Step != "verify" && s.Step != "loop" {
 			return s
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/convoke/convoke"
 	"github.com/convoke/convoke/convoketest"
 	"github.com/convoke/convoke/internal/policy/pii"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/journal/sqlite"
 	"github.com/convoke/convoke/model"
@@ -125,7 +126,7 @@ type story struct {
 }
 
 func newStory() *story {
-	return new(story).add(journal.Created, "", "", journal.Creation{Workflow: "job"}).add(journal.Resumed, "", "", nil)
+	return new(story).add(journal.Created, "", "", record.Creation{Workflow: "job"}).add(journal.Resumed, "", "", nil)
 }
 
 func (s *story) add(kind journal.Kind, op journal.Op, key string, data any) *story {
@@ -137,13 +138,13 @@ func (s *story) add(kind journal.Kind, op journal.Op, key string, data any) *sto
 
 func (s *story) call(key, tool, text string) *story {
 	args, _ := json.Marshal(map[string]string{"q": text})
-	return s.add(journal.Started, journal.Tool, key, journal.ToolIntent{Tool: tool, Args: args, Decision: journal.Allowed}).
-		add(journal.Finished, journal.Tool, key, journal.Outcome[journal.ToolResult]{Value: journal.ToolResult{Text: text}})
+	return s.add(journal.Started, journal.Tool, key, record.ToolIntent{Tool: tool, Args: args, Decision: record.Allowed}).
+		add(journal.Finished, journal.Tool, key, record.Outcome[record.ToolResult]{Value: record.ToolResult{Text: text}})
 }
 
 func (s *story) turn(key string, usd model.USD) *story {
-	return s.add(journal.Started, journal.Model, key, journal.ModelIntent{Model: "lab/m", Reserved: 100}).
-		add(journal.Finished, journal.Model, key, journal.Outcome[journal.ModelResult]{Value: journal.ModelResult{USD: usd,
+	return s.add(journal.Started, journal.Model, key, record.ModelIntent{Model: "lab/m", Reserved: 100}).
+		add(journal.Finished, journal.Model, key, record.Outcome[record.ModelResult]{Value: record.ModelResult{USD: usd,
 			Reply: model.Reply{Usage: &model.Usage{Input: 25, CacheRead: 75}}}})
 }
 
@@ -168,12 +169,12 @@ func (s *story) store(t testing.TB) journal.Store {
 }
 
 func TestACrashLeavesALostAttemptThatCostsItsReservation(t *testing.T) {
-	store := newStory().add(journal.Started, journal.Step, "saga", journal.StepIntent{Kind: "saga"}).
-		add(journal.Started, journal.Step, "saga/try-1", journal.StepIntent{Kind: "steps"}).
-		add(journal.Started, journal.Model, "saga/try-1/turn-1", journal.ModelIntent{Model: "lab/m", Reserved: 100}).
+	store := newStory().add(journal.Started, journal.Step, "saga", record.StepIntent{Kind: "saga"}).
+		add(journal.Started, journal.Step, "saga/try-1", record.StepIntent{Kind: "steps"}).
+		add(journal.Started, journal.Model, "saga/try-1/turn-1", record.ModelIntent{Model: "lab/m", Reserved: 100}).
 		add(journal.Resumed, "", "", nil).turn("saga/try-1/turn-1", 7).call("saga/try-1/call", "pay", "").
-		add(journal.Finished, journal.Step, "saga/try-1", journal.Outcome[any]{Error: &journal.Failure{}}).
-		add(journal.Started, journal.Undo, "saga/try-1/call/undo", journal.ToolIntent{Tool: "pay"}).store(t)
+		add(journal.Finished, journal.Step, "saga/try-1", record.Outcome[any]{Error: &journal.Failure{}}).
+		add(journal.Started, journal.Undo, "saga/try-1/call/undo", record.ToolIntent{Tool: "pay"}).store(t)
 	trace, err := journal.TraceOf(t.Context(), store, "r1")
 	if err != nil {
 		t.Fatal(err)
@@ -200,11 +201,11 @@ run job stopped
 
 func TestAResultLoadsALongWarningButNoRoundOfAReview(t *testing.T) {
 	long := strings.Repeat("x", 2000)
-	round := newStory().add(journal.Noted, "", "verify/round-1/round", journal.Note{Kind: journal.NoteRound, Value: json.RawMessage(`"` + long + `"`)})
+	round := newStory().add(journal.Noted, "", "verify/round-1/round", record.Note{Kind: record.NoteRound, Value: json.RawMessage(`"` + long + `"`)})
 	if _, err := journal.ResultOf(t.Context(), round.store(t), "r1"); err != nil {
 		t.Error(err)
 	}
-	gap := newStory().add(journal.Noted, "", "a/gap", journal.Note{Kind: journal.NoteGap, Message: long})
+	gap := newStory().add(journal.Noted, "", "a/gap", record.Note{Kind: record.NoteGap, Message: long})
 	if res, err := journal.ResultOf(t.Context(), gap.store(t).(blobless).Store, "r1"); err != nil || len(res.Warnings) != 1 || res.Warnings[0] != long {
 		t.Errorf("the warnings are %.40q: %v", res.Warnings, err)
 	}
@@ -247,13 +248,13 @@ func TestMaskJSONReadsEscapesKeysAndNumbers(t *testing.T) {
 func TestStatsPutTheCostliestFirstAndRaiseFlags(t *testing.T) {
 	s := newStory()
 	for i, key := range []string{"each/item-0/cheap", "each/item-1/cheap", "dear"} {
-		s.add(journal.Started, journal.Step, key, journal.StepIntent{Kind: "agent"}).
-			add(journal.Started, journal.Agent, key+"/a", journal.AgentIntent{Agent: "a"}).turn(key+"/a/turn-1", model.USD(1+i*i))
+		s.add(journal.Started, journal.Step, key, record.StepIntent{Kind: "agent"}).
+			add(journal.Started, journal.Agent, key+"/a", record.AgentIntent{Agent: "a"}).turn(key+"/a/turn-1", model.USD(1+i*i))
 	}
 	for i, tool := range []string{"read", "read", "read", "read", "read", "grep", "grep", "grep", "grep", "glob"} {
 		s.call(fmt.Sprint("dear/a/turn-1/call-", i), tool, "")
 	}
-	s.add(journal.Noted, "", "dear/a/warn_tokens", journal.Note{Kind: journal.NoteWarnTokens, Agent: "a"})
+	s.add(journal.Noted, "", "dear/a/warn_tokens", record.Note{Kind: record.NoteWarnTokens, Agent: "a"})
 	stats, err := journal.StatsOf(t.Context(), s.store(t), journal.Query{})
 	if err != nil {
 		t.Fatal(err)
@@ -271,7 +272,7 @@ func TestStatsPutTheCostliestFirstAndRaiseFlags(t *testing.T) {
 
 func BenchmarkTraceOf(b *testing.B) {
 	for _, events := range []int{1_000, 10_000} {
-		s := newStory().add(journal.Started, journal.Agent, "a", journal.AgentIntent{Agent: "a"})
+		s := newStory().add(journal.Started, journal.Agent, "a", record.AgentIntent{Agent: "a"})
 		for i := range events / 4 {
 			s.turn(fmt.Sprint("a/turn-", i), 1).call(fmt.Sprint("a/turn-", i, "/call-1"), "read", strings.Repeat("some text ", 200))
 		}

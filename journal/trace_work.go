@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convoke/convoke/internal/policy/pii"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/model"
 )
 
@@ -30,7 +31,7 @@ func (t *Trace) started(e Event) error {
 	s.input = e
 	switch e.Op {
 	case Step:
-		i, err := Decode[StepIntent](e)
+		i, err := Decode[record.StepIntent](e)
 		s.Name = string(s.Key.Below(s.Parent))
 		s.Step = i.Kind
 		if i.Reused != nil {
@@ -39,23 +40,23 @@ func (t *Trace) started(e Event) error {
 		s.Preview = t.preview(i.Input)
 		return err
 	case Agent:
-		i, err := Decode[AgentIntent](e)
+		i, err := Decode[record.AgentIntent](e)
 		s.Name = i.Agent
 		s.Agent = i.Agent
 		s.Via = i.Via
 		s.Hop = i.Hop
 		s.Preview = t.preview(i.Input)
 		if s.N == 1 {
-			s.charge(i.charge())
+			s.charge(agentStarted())
 		}
 		return err
 	case Model:
-		i, err := Decode[ModelIntent](e)
+		i, err := Decode[record.ModelIntent](e)
 		s.Name = i.Model
 		s.Model = i.Model
 		s.last().Model = i.Model
 		s.Hop = s.parent.Hop
-		s.charge(i.charge())
+		s.charge(callStarted(i))
 		return err
 	case Tool, Undo:
 		return t.decided(s, e)
@@ -65,7 +66,7 @@ func (t *Trace) started(e Event) error {
 }
 
 func (t *Trace) decided(s *Span, e Event) error {
-	i, err := Decode[ToolIntent](e)
+	i, err := Decode[record.ToolIntent](e)
 	// The name of a tool that does not exist is a model's text like any other.
 	s.Name = pii.Excerpt(i.Tool)
 	s.Decision = i.Decision
@@ -95,29 +96,29 @@ func (t *Trace) finished(e Event) error {
 func (t *Trace) outcome(s *Span, e Event) (SpanStatus, *Failure, error) {
 	switch e.Op {
 	case Step:
-		o, err := Decode[Outcome[StepResult]](e)
+		o, err := Decode[record.Outcome[record.StepResult]](e)
 		if o.Value.Skipped {
 			return SpanSkipped, nil, err
 		}
 		t.produced(s, o.Value.Output)
 		return SpanDone, cmp.Or(o.Error, o.Value.Error), err
 	case Agent:
-		o, err := Decode[Outcome[AgentResult]](e)
+		o, err := Decode[record.Outcome[record.AgentResult]](e)
 		t.produced(s, o.Value.Output)
 		s.Preview = cmp.Or(t.previewText(o.Value.Question), s.Preview)
 		return SpanDone, cmp.Or(o.Error, o.Value.Error), err
 	case Model:
-		o, err := Decode[Outcome[ModelResult]](e)
-		s.charge(o.Value.charge(s.last().Usage.USD))
+		o, err := Decode[record.Outcome[record.ModelResult]](e)
+		s.charge(callFinished(o.Value, s.last().Usage.USD))
 		s.Preview = t.previewReply(o.Value.Message)
 		if o.Value.TooLong != "" && o.Error == nil {
 			o.Error = &Failure{Kind: FailureKind(model.TooLong), Agent: s.Agent, Message: o.Value.TooLong}
 		}
 		return SpanDone, o.Error, err
 	case Tool, Undo:
-		o, err := Decode[Outcome[ToolResult]](e)
+		o, err := Decode[record.Outcome[record.ToolResult]](e)
 		s.Files = withMaskedNames(o.Value.Files)
-		if s.Decision == Refused || s.Decision == Denied {
+		if s.Decision == record.Refused || s.Decision == record.Denied {
 			return SpanRefused, &Failure{Kind: FailGuard, Agent: s.Agent, Message: o.Value.Text}, err
 		}
 		if o.Value.Failed && o.Error == nil {
@@ -173,11 +174,11 @@ func (t *Trace) answered(e Event) error {
 }
 
 func (t *Trace) noted(e Event) error {
-	n, err := Decode[Note](e)
-	if n.Kind == NoteMemory || n.Kind == NoteProgress { // neither is an event in the work
+	n, err := Decode[record.Note](e)
+	if n.Kind == record.NoteMemory || n.Kind == record.NoteProgress { // neither is an event in the work
 		return err
 	}
-	if n.Kind == NoteRound {
+	if n.Kind == record.NoteRound {
 		if round := t.frameAround(e.Key, e.Time); round.Kind == RoundSpan {
 			round.Verdict = Verdict(n.Message).known()
 			round.output = e

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	ct "github.com/convoke/convoke/convoketest"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 	"github.com/convoke/convoke/tool"
@@ -100,7 +101,7 @@ func TestLoopAToolResultInvitesTheSameCallAgain(t *testing.T) {
 		return says(newest(r))
 	})
 	s := tell(t, agent("lead", "delegates: [worker]", "grants: [search]")+agent("worker", "tools: [search]"), m, invite).run("lead", "Go.").is(journal.StatusDone)
-	if runs != 2 || !strings.Contains(string(s.res.Output), "same arguments 3 times") || len(s.notes(journal.NoteLoop)) != 1 {
+	if runs != 2 || !strings.Contains(string(s.res.Output), "same arguments 3 times") || len(s.notes(record.NoteLoop)) != 1 {
 		t.Errorf("the search ran %d times, and the lead was told %s", runs, s.res.Output)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
 )
@@ -64,7 +65,7 @@ func (rt *Runtime) deliver(ctx context.Context, run string, hand func(files *wor
 	err = rt.handOver(ctx, run, hand)
 	if err == nil {
 		var e journal.Event
-		e, err = journal.NewEvent(journal.Noted, journal.Note{Kind: journal.NoteApplied, Message: "the edits were applied"})
+		e, err = journal.NewEvent(journal.Noted, record.Note{Kind: record.NoteApplied, Message: "the edits were applied"})
 		last = append(last, e)
 	}
 	return cmp.Or(err, owner.Release(context.WithoutCancel(ctx), math.MaxInt64, last...))
@@ -90,7 +91,7 @@ func (rt *Runtime) handOver(ctx context.Context, run string, hand func(files *wo
 }
 
 // filesOf returns the store that has a run's files, once it has them on this machine.
-func (rt *Runtime) filesOf(ctx context.Context, run string, c journal.Creation) (*workspace.Store, error) {
+func (rt *Runtime) filesOf(ctx context.Context, run string, c record.Creation) (*workspace.Store, error) {
 	src, err := rt.sourceOf(ctx, c)
 	if err != nil {
 		return nil, err

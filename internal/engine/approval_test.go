@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/convoke/convoke"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 	"github.com/convoke/convoke/tool"
@@ -59,10 +60,10 @@ func TestTheAgentAndTheJournalSeeWhatWasReallyCalled(t *testing.T) {
 		t.Errorf("the agent read %s", s.res.Output)
 	}
 	w.saw(t, "pay less")
-	var intent journal.ToolIntent
+	var intent record.ToolIntent
 	for e := range s.Events(t.Context(), s.res.Run, 0) {
 		if e.Kind == journal.Started && e.Op == journal.Tool {
-			intent, _ = journal.Decode[journal.ToolIntent](e)
+			intent, _ = journal.Decode[record.ToolIntent](e)
 		}
 	}
 	if string(intent.Args) != `{"what":"less"}` || string(intent.Requested) != `{"what":"some"}` || intent.By != "ada" {

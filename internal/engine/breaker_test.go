@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/tool"
 )
@@ -18,8 +19,8 @@ func TestAToolsOwnAnswerOpensNoBreaker(t *testing.T) {
 			w := &world{trouble: func(string) error { return errors.New("no such order") }}
 			s := tell(t, agent("a", "tools: [order]"), does("order", `{"what": "7"}`), w.tool("order", risk))
 			for range 5 {
-				if s.run("a", "Go.").is(journal.StatusDone); !strings.Contains(string(s.res.Output), "no such order") || len(s.notes(journal.NoteBreaker)) > 0 {
-					t.Fatalf("the agent was told %s, and the breaker said %q", s.res.Output, s.notes(journal.NoteBreaker))
+				if s.run("a", "Go.").is(journal.StatusDone); !strings.Contains(string(s.res.Output), "no such order") || len(s.notes(record.NoteBreaker)) > 0 {
+					t.Fatalf("the agent was told %s, and the breaker said %q", s.res.Output, s.notes(record.NoteBreaker))
 				}
 			}
 		})
@@ -38,8 +39,8 @@ func TestAnAnswerBetweenFaultsShowsThatTheServiceIsUp(t *testing.T) {
 input: {what: string}
 steps: [{tool: order, with: "${{ input }}"}]`, agrees(), w.tool("order", tool.Read))
 		for _, what := range []string{"slow", "7", "slow", "7"} {
-			if s.run("w", what).is(journal.StatusFailed); len(s.notes(journal.NoteBreaker)) > 0 {
-				t.Fatalf("after %q, the breaker said %q", w.log, s.notes(journal.NoteBreaker))
+			if s.run("w", what).is(journal.StatusFailed); len(s.notes(record.NoteBreaker)) > 0 {
+				t.Fatalf("after %q, the breaker said %q", w.log, s.notes(record.NoteBreaker))
 			}
 		}
 	})

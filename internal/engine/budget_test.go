@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/convoke/convoke"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/testkit/providertest"
 	"github.com/convoke/convoke/journal"
@@ -90,8 +91,8 @@ steps: [{id: cheap, workflow: four, limits: {usd: 0.25, warn_usd: 0.05}}, {agent
 	if step := s.res.Requests[0].Context.Step; step != "cheap" {
 		t.Errorf("the request is about %q", step)
 	}
-	if s.answer("raise", "0.40").is(journal.StatusDone).spent(50); len(s.notes(journal.NoteWarnUSD)) != 1 {
-		t.Errorf("the warnings were %q", s.notes(journal.NoteWarnUSD))
+	if s.answer("raise", "0.40").is(journal.StatusDone).spent(50); len(s.notes(record.NoteWarnUSD)) != 1 {
+		t.Errorf("the warnings were %q", s.notes(record.NoteWarnUSD))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/convoke/convoke"
 	ct "github.com/convoke/convoke/convoketest"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 	"github.com/convoke/convoke/tool"
@@ -95,7 +96,7 @@ func TestLoopALeadKeepsRetryingAFailingWorker(t *testing.T) {
 	}
 	same := tell(t, definitions, lead(func(*model.Request) string { return "Again." })).run("lead", "Go.").fails(journal.FailLoop, "same input 3 times")
 	reworded := tell(t, definitions, lead(func(r *model.Request) string { return r.Key })).run("lead", "Go.").gives(`{"text": "The worker is down."}`)
-	if same.res.Usage.Agents != 3 || reworded.res.Usage.Agents != 4 || len(reworded.notes(journal.NoteBreaker)) != 1 {
+	if same.res.Usage.Agents != 3 || reworded.res.Usage.Agents != 4 || len(reworded.notes(record.NoteBreaker)) != 1 {
 		t.Errorf("%d and %d agents ran", same.res.Usage.Agents, reworded.res.Usage.Agents)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/convoke/convoke/builtin"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 	"github.com/convoke/convoke/tool"
@@ -68,7 +69,7 @@ func (p *Project) tryModel(ctx context.Context, scratch, name string) []Trial {
 
 func (t *modelTrial) watch(_ string, e journal.Event) {
 	if e.Kind == journal.Finished && e.Op == journal.Model {
-		out, _ := journal.Decode[journal.Outcome[journal.ModelResult]](e) // the run has just written it
+		out, _ := journal.Decode[record.Outcome[record.ModelResult]](e) // the run has just written it
 		t.adapted = append(t.adapted, out.Value.Adapted...)
 	}
 }

@@ -12,7 +12,8 @@ import (
 	"strings"
 
 	"github.com/convoke/convoke/internal/expr"
-	"github.com/convoke/convoke/internal/media"
+	"github.com/convoke/convoke/internal/provider/media"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
@@ -41,7 +42,7 @@ func (d *draft) takeFiles(ctx context.Context, input any) (any, error) {
 			return nil, err
 		}
 		part.Name = d.masker.Text(part.Name)
-		f := journal.FileOf(part)
+		f := record.FileOf(part)
 		d.Files = append(d.Files, f)
 		d.contents = append(d.contents, journal.Blob{Hash: f.ID, Data: part.Data})
 		return f.Value(), nil

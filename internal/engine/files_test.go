@@ -15,6 +15,7 @@ import (
 	"github.com/convoke/convoke"
 	ct "github.com/convoke/convoke/convoketest"
 	"github.com/convoke/convoke/internal/engine/meter"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/testkit/gittest"
 	"github.com/convoke/convoke/internal/testkit/mediatest"
 	"github.com/convoke/convoke/internal/text/digest"
@@ -128,7 +129,7 @@ func TestAFileIsReservedByItsProvidersFormula(t *testing.T) {
 		m.info.Input = model.Dollar / 1000 // a token costs one unit
 		s := tell(t, agent("a", "input: {scan?: file}"), m).run("a", input, convoke.WithModel(name))
 		for e := range s.Events(t.Context(), s.res.Run, 0) {
-			if intent, _ := journal.Decode[journal.ModelIntent](e); e.Kind == journal.Started && e.Op == journal.Model {
+			if intent, _ := journal.Decode[record.ModelIntent](e); e.Kind == journal.Started && e.Op == journal.Model {
 				tokens = int(intent.Reserved)
 			}
 		}
@@ -184,7 +185,7 @@ func TestAnAgentThatCannotBeShownAToolsPictureIsToldWhyAndGoesOn(t *testing.T) {
 	} {
 		m := ct.NewModel(t, ct.Script{"a": {ct.Call("camera", object{}), ct.Say("Blind.").When(why)}})
 		s := tell(t, agent("a", "tools: [camera]")+settings, m, camera{tool.Read}).run("a", "Go.", convoke.WithModel("lab/m")).is(journal.StatusDone)
-		if shown(t, m, "a"); len(s.notes(journal.NoteDenied)) != 1 {
+		if shown(t, m, "a"); len(s.notes(record.NoteDenied)) != 1 {
 			t.Error("the user was not told")
 		}
 	}

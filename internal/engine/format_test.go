@@ -12,6 +12,7 @@ import (
 
 	"github.com/convoke/convoke"
 	ct "github.com/convoke/convoke/convoketest"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/tool"
 )
@@ -138,7 +139,7 @@ func recordFixture(t *testing.T, store journal.Store) {
 type portableStore struct{ journal.Store }
 
 func (s portableStore) Post(ctx context.Context, run string, created journal.Event) error {
-	c, err := journal.Decode[journal.Creation](created)
+	c, err := journal.Decode[record.Creation](created)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/convoke/convoke"
 	ct "github.com/convoke/convoke/convoketest"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 	"github.com/convoke/convoke/tool"
@@ -61,8 +62,8 @@ func TestWhatIsNotListedForbiddenOrMalformedIsRefused(t *testing.T) {
 	s := tell(t, agent("a", "tools: [look, mail]")+agent("other")+"-- guard.yaml\nforbidden: [email]\nalways_allow: [mail, pay]",
 		does("pay", `{"what": "x"}`, "delegate_other", `{"task": "x"}`, "mail", `{"what": "x"}`, "look", `{"what": 1}`),
 		w.tool("pay", tool.Write), w.tool("look", tool.Read), w.tool("mail", tool.Write, tool.Tags("email"))).run("a", "Go.").is(journal.StatusDone)
-	if w.saw(t); s.res.Usage.Agents != 1 || len(s.notes(journal.NoteDenied)) != 3 {
-		t.Errorf("%d agents ran, and the denials were %q", s.res.Usage.Agents, s.notes(journal.NoteDenied))
+	if w.saw(t); s.res.Usage.Agents != 1 || len(s.notes(record.NoteDenied)) != 3 {
+		t.Errorf("%d agents ran, and the denials were %q", s.res.Usage.Agents, s.notes(record.NoteDenied))
 	}
 }
 

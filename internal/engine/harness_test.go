@@ -19,6 +19,7 @@ import (
 	"github.com/convoke/convoke"
 	ct "github.com/convoke/convoke/convoketest"
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/testkit/gittest"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/journal"
@@ -140,9 +141,9 @@ func (s *story) asks(kinds ...journal.RequestKind) *story {
 	return s
 }
 
-func (s *story) notes(kind journal.NoteKind) (found []string) {
+func (s *story) notes(kind record.NoteKind) (found []string) {
 	for e := range s.Events(s.Context(), s.res.Run, 0) {
-		if n, _ := journal.Decode[journal.Note](e); e.Kind == journal.Noted && n.Kind == kind {
+		if n, _ := journal.Decode[record.Note](e); e.Kind == journal.Noted && n.Kind == kind {
 			found = append(found, n.Message)
 		}
 	}

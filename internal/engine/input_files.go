@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/convoke/convoke/internal/expr"
-	"github.com/convoke/convoke/internal/media"
+	"github.com/convoke/convoke/internal/provider/media"
 	"github.com/convoke/convoke/model"
 )
 

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/convoke/convoke"
+	"github.com/convoke/convoke/internal/record"
 	pt "github.com/convoke/convoke/internal/testkit/providertest"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
@@ -34,11 +35,11 @@ func TestAnAgentsSettingsJoinThoseOfItsModel(t *testing.T) {
 func TestAnAdaptationIsNotedOnceAndKeptForLaterRuns(t *testing.T) {
 	server := pt.Start(t, pt.Vendor(pt.OpenAI).Serve(func(*pt.Request) pt.Reply { return pt.Say("Yes.") }))
 	s := gateway(t, server, agent("a"), "lab/o4-mini", "")
-	notes := s.run("a", "Go.").is(journal.StatusDone).notes(journal.NoteAdapted)
+	notes := s.run("a", "Go.").is(journal.StatusDone).notes(record.NoteAdapted)
 	if len(notes) != 1 || !strings.Contains(notes[0], "lab/o4-mini") || !strings.Contains(notes[0], "features: {max_completion_tokens: true}") {
 		t.Errorf("the notes are %q", notes)
 	}
-	if notes := s.run("a", "Go.").is(journal.StatusDone).notes(journal.NoteAdapted); len(notes) > 0 || len(server.Requests()) != 3 {
+	if notes := s.run("a", "Go.").is(journal.StatusDone).notes(record.NoteAdapted); len(notes) > 0 || len(server.Requests()) != 3 {
 		t.Errorf("a second run noted %q, after %d requests in all", notes, len(server.Requests()))
 	}
 }

@@ -16,10 +16,10 @@ import (
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/engine/meter"
 	"github.com/convoke/convoke/internal/provider"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review/lessons"
 	"github.com/convoke/convoke/internal/text/digest"
 	"github.com/convoke/convoke/internal/workspace"
-	"github.com/convoke/convoke/journal"
 )
 
 // What [Project.Check] reports.
@@ -177,7 +177,7 @@ func (p *Project) outdated() bool { return !p.opts.Trust && p.defs.Outdated() }
 
 // projectOf returns today's settings for a run. What was trusted for that run
 // alone is trusted still, if it has not changed.
-func (rt *Runtime) projectOf(ctx context.Context, c journal.Creation) (*Project, error) {
+func (rt *Runtime) projectOf(ctx context.Context, c record.Creation) (*Project, error) {
 	src, err := rt.sourceOf(ctx, c)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review/memories"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
@@ -71,7 +72,7 @@ func (rt *Runtime) deleteRuns(ctx context.Context, before time.Time) (pruned Pru
 			pruned.Kept = append(pruned.Kept, run.Run)
 			continue
 		}
-		var c journal.Creation
+		var c record.Creation
 		if err == nil && res.Workspace != nil {
 			c, err = creation(ctx, rt.store, run.Run)
 		}

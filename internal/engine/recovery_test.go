@@ -11,6 +11,7 @@ import (
 
 	"github.com/convoke/convoke"
 	ct "github.com/convoke/convoke/convoketest"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/testkit/providertest"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
@@ -57,8 +58,8 @@ func TestRetriesAreBoundedByThePolicy(t *testing.T) {
 		slow := &model.Error{Class: model.RateLimited, Unbilled: true}
 		m, start := failing(slow, slow, slow, slow), time.Now()
 		s := tell(t, agent("a")+"-- recovery.yaml\nrate_limit: {strategy: backoff, wait_seconds: 30, max_attempts: 2}", m).run("a", "Go.").fails("rate_limit", "").spent(0)
-		if m.calls.Load() != 3 || time.Since(start) < 90*time.Second || len(s.notes(journal.NoteBreaker)) > 0 {
-			t.Errorf("%d calls in %s, and the breaker said %q", m.calls.Load(), time.Since(start), s.notes(journal.NoteBreaker))
+		if m.calls.Load() != 3 || time.Since(start) < 90*time.Second || len(s.notes(record.NoteBreaker)) > 0 {
+			t.Errorf("%d calls in %s, and the breaker said %q", m.calls.Load(), time.Since(start), s.notes(record.NoteBreaker))
 		}
 	})
 }
@@ -69,7 +70,7 @@ func TestAnOpenBreakerSendsCallsToTheFallbackUntilItHasCooled(t *testing.T) {
 		first, second, state := failing(down, down, down), agrees(), t.TempDir()
 		s := open(t, convoke.Options{Models: map[string]model.Model{"ollama/first": first, "ollama/second": second},
 			Definitions: files(agent("a") + "-- config.yaml\ntiers: {large: [ollama/first, ollama/second]}")}, state)
-		if s.run("a", "Go.").is(journal.StatusDone); len(s.notes(journal.NoteBreaker)) != 1 {
+		if s.run("a", "Go.").is(journal.StatusDone); len(s.notes(record.NoteBreaker)) != 1 {
 			t.Error("no breaker opened")
 		}
 		s.run("a", "Go.")

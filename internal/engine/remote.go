@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/convoke/convoke/internal/engine/transfer"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
 )
@@ -27,7 +28,7 @@ func (rt *Runtime) snapshotTransfer(run string, p *Project) *transfer.Snapshots 
 }
 
 // home returns the directory on this machine that a run belongs to.
-func (rt *Runtime) home(c journal.Creation) string {
+func (rt *Runtime) home(c record.Creation) string {
 	if c.Lineage != "" && c.Project != rt.project.dir && c.Lineage == rt.project.lineage() {
 		return rt.project.dir
 	}
@@ -36,7 +37,7 @@ func (rt *Runtime) home(c journal.Creation) string {
 
 // sourceOf returns where a run's project is now. If its folder has gone, that
 // may be this runtime's project under a new name.
-func (rt *Runtime) sourceOf(ctx context.Context, c journal.Creation) (source, error) {
+func (rt *Runtime) sourceOf(ctx context.Context, c record.Creation) (source, error) {
 	src := source{dir: rt.home(c)}
 	if _, err := os.Stat(src.dir); errors.Is(err, fs.ErrNotExist) && c.Workspace != nil && c.Lineage == "" {
 		moved, err := workspace.HasMoved(ctx, rt.project.stateDir, rt.project.dir, src.dir, workspace.State(*c.Workspace))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/convoke/convoke"
 	ct "github.com/convoke/convoke/convoketest"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 	"github.com/convoke/convoke/tool"
@@ -134,10 +135,10 @@ func TestAReservationCoversTheThinkingThatIsSentAgain(t *testing.T) {
 		s := tell(t, agent("a", "tools: [put]"), m, new(world).tool("put", tool.Write))
 		s.run("a", "Go.").is(journal.StatusFailed).resume().is(journal.StatusDone)
 
-		var last journal.ModelIntent
+		var last record.ModelIntent
 		for e := range s.Events(t.Context(), s.res.Run, 0) {
 			if e.Kind == journal.Started && e.Op == journal.Model {
-				last, _ = journal.Decode[journal.ModelIntent](e)
+				last, _ = journal.Decode[record.ModelIntent](e)
 			}
 		}
 		if threeThoughts := 30 * cent; last.Reserved < threeThoughts || last.Reserved > 2*threeThoughts {

@@ -12,6 +12,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/rerun"
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/policy/secrets"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
@@ -85,7 +86,7 @@ func (rt *Runtime) draftRerun(ctx context.Context, run string, opts []RunOption)
 
 // redraft links today's definitions of an earlier run's workflow, and returns that
 // run's masked input.
-func (rt *Runtime) redraft(ctx context.Context, run string, old journal.Creation, opts []RunOption) (*draft, any, error) {
+func (rt *Runtime) redraft(ctx context.Context, run string, old record.Creation, opts []RunOption) (*draft, any, error) {
 	if old.Change != nil {
 		return nil, nil, fmt.Errorf("run %s is a review, which is not rerun\n  Review the change again: that reads only what is new", run)
 	}
@@ -112,7 +113,7 @@ func (rt *Runtime) redraft(ctx context.Context, run string, old journal.Creation
 
 // takeOver makes d a rerun of run, whose masked input is given.
 func (d *draft) takeOver(ctx context.Context, run string, input any) (err error) {
-	d.Rerun = &journal.Rerun{Of: run}
+	d.Rerun = &record.Rerun{Of: run}
 	if d.id == run {
 		return fmt.Errorf("a rerun of %s needs an id of its own", run)
 	}
@@ -145,7 +146,7 @@ func (d *draft) drop(ctx context.Context) error {
 // linkRerun notes in a run's journal that it has a rerun.
 func (rt *Runtime) linkRerun(ctx context.Context, run, next string) error {
 	id, _ := plainjson.Marshal(next) // a string always encodes
-	e, err := journal.NewEvent(journal.Noted, journal.Note{Kind: journal.NoteRerun, Message: "it was rerun as " + next, Value: id})
+	e, err := journal.NewEvent(journal.Noted, record.Note{Kind: record.NoteRerun, Message: "it was rerun as " + next, Value: id})
 	if err != nil {
 		return err
 	}
@@ -158,7 +159,7 @@ func (rt *Runtime) linkRerun(ctx context.Context, run, next string) error {
 
 // family reads the other runs of a run's family, or returns nil if it is in none. The
 // values of their masks go to masker, and their files to p.
-func (rt *Runtime) family(ctx context.Context, run string, c journal.Creation, history []journal.Event,
+func (rt *Runtime) family(ctx context.Context, run string, c record.Creation, history []journal.Event,
 	program *spec.Program, p *Project, masker *secrets.Masker,
 ) (*rerun.Family, error) {
 	next := rerun.Relatives(c, history)
@@ -197,7 +198,7 @@ func (rt *Runtime) past(ctx context.Context, run string, p *Project, masker *sec
 	if err != nil {
 		return nil, nil, err
 	}
-	c, err := journal.Decode[journal.Creation](events[0])
+	c, err := journal.Decode[record.Creation](events[0])
 	if err != nil {
 		return nil, nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/gate"
 	"github.com/convoke/convoke/internal/engine/toolbox"
 	"github.com/convoke/convoke/internal/policy/guard"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/tools/sandbox"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
@@ -32,7 +33,7 @@ import (
 // Decode. With an error, such as that of ctx, the run can be resumed later.
 // If another process is driving the run, the error is [journal.ErrOwned].
 func (rt *Runtime) Resume(ctx context.Context, run string, opts ...ResumeOption) (journal.Result, error) {
-	var why journal.Resumption
+	var why record.Resumption
 	for _, opt := range opts {
 		opt(&why)
 	}
@@ -48,7 +49,7 @@ func (rt *Runtime) Resume(ctx context.Context, run string, opts ...ResumeOption)
 	}
 }
 
-func (rt *Runtime) claimAndDrive(ctx context.Context, run string, why journal.Resumption) (journal.Result, error) {
+func (rt *Runtime) claimAndDrive(ctx context.Context, run string, why record.Resumption) (journal.Result, error) {
 	owner, err := rt.store.Claim(ctx, run)
 	if err != nil {
 		return journal.Result{Run: run}, refusedIfKnown(err)
@@ -76,21 +77,21 @@ func (rt *Runtime) claimAndDrive(ctx context.Context, run string, why journal.Re
 }
 
 // A ResumeOption says why a run is resumed.
-type ResumeOption func(*journal.Resumption)
+type ResumeOption func(*record.Resumption)
 
 // FromQueue is for a server or a worker, which may be handed a run twice or late.
 // It drives only a run that is stopped, so it never retries a failed one. If the
 // settings let it drive none, the run's result says why.
-func FromQueue(why *journal.Resumption) { why.Queued = true }
+func FromQueue(why *record.Resumption) { why.Queued = true }
 
 // Rollback undoes a run's outside writes, newest first, and cancels the run. It
 // may wait for a person like any run, and then [Runtime.Resume] carries it on.
 func (rt *Runtime) Rollback(ctx context.Context, run string) (journal.Result, error) {
-	return rt.Resume(ctx, run, func(why *journal.Resumption) { why.Rollback = true })
+	return rt.Resume(ctx, run, func(why *record.Resumption) { why.Rollback = true })
 }
 
 // drive runs the workflow, or its rollback, once from the top, as [durable.Drive] does.
-func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, history []journal.Event, why journal.Resumption) ([]journal.Event, error) {
+func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, history []journal.Event, why record.Resumption) ([]journal.Event, error) {
 	summary := journal.Summary{Status: journal.StatusRunning}
 	for _, e := range history[1:] { // assemble reads the creation
 		if err := summary.Apply(e); err != nil {
@@ -103,7 +104,7 @@ func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, h
 		return nil, nil
 	}
 	job := durable.Job{ID: run, Owner: owner, History: history}
-	if why != (journal.Resumption{}) {
+	if why != (record.Resumption{}) {
 		job.Resumption = &why
 	}
 	if watch := rt.opts.Watch; watch != nil {
@@ -163,7 +164,7 @@ type wiredRun struct {
 func (rt *Runtime) assemble(ctx context.Context, run string, created journal.Event) (*wiredRun, error) {
 	var o flow.Options
 	var err error
-	o.Creation, err = journal.Decode[journal.Creation](created)
+	o.Creation, err = journal.Decode[record.Creation](created)
 	if err != nil {
 		return nil, err
 	}
@@ -188,7 +189,7 @@ func (rt *Runtime) assemble(ctx context.Context, run string, created journal.Eve
 	}
 
 	e.box = rt.toolbox(run, e.project, o.Program, o.Creation.Change, func(server string, err error) {
-		e.scope.Sub("mcp__" + server).Note(journal.Note{Kind: journal.NoteMCPLost,
+		e.scope.Sub("mcp__" + server).Note(record.Note{Kind: record.NoteMCPLost,
 			Message: "the MCP server " + server + " was lost: " + e.Gate.Masker.Text(err.Error())})
 	})
 	if state := o.Creation.Workspace; state != nil {
@@ -218,7 +219,7 @@ func (rt *Runtime) assemble(ctx context.Context, run string, created journal.Eve
 	return e, nil
 }
 
-func (rt *Runtime) toolbox(run string, p *Project, program *spec.Program, change *journal.Change, onLost func(string, error)) *toolbox.Box {
+func (rt *Runtime) toolbox(run string, p *Project, program *spec.Program, change *record.Change, onLost func(string, error)) *toolbox.Box {
 	untrusted := change != nil && change.Untrusted
 	return toolbox.New(toolbox.Options{Run: run, Registry: rt.registry, Program: program, Config: p.config, OnLost: onLost,
 		Sandbox: sandbox.Options{StateDir: p.stateDir, ProjectDir: p.dir, Getenv: rt.opts.getenv, PrivateCache: untrusted}})

@@ -8,9 +8,9 @@ import (
 
 	"github.com/convoke/convoke/internal/engine/agent"
 	"github.com/convoke/convoke/internal/engine/flow"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/workspace"
-	"github.com/convoke/convoke/journal"
 )
 
 // MaxDiff is the size in bytes of the largest diff that can be reviewed.
@@ -118,7 +118,7 @@ func (d *draft) prepareReview(ctx context.Context, r Review) error {
 	if err := d.takesAll(input); err != nil {
 		return err
 	}
-	d.Change = &journal.Change{Exclude: r.Exclude, Untrusted: r.Untrusted || r.Diff != nil, Description: d.masker.Text(r.Description)}
+	d.Change = &record.Change{Exclude: r.Exclude, Untrusted: r.Untrusted || r.Diff != nil, Description: d.masker.Text(r.Description)}
 	d.Change.Pull = d.pull
 	change, masked, err := d.collect(ctx, r)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/convoke/convoke/internal/define/project"
 	"github.com/convoke/convoke/internal/policy/secrets"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/review/memories"
 	"github.com/convoke/convoke/internal/text"
@@ -130,7 +131,7 @@ func (rt *Runtime) StartFix(ctx context.Context, run string, keys []string, opts
 }
 
 // fixable returns a finished review whose files are at hand, and its result.
-func (rt *Runtime) fixable(ctx context.Context, run string) (c journal.Creation, found review.Result, err error) {
+func (rt *Runtime) fixable(ctx context.Context, run string) (c record.Creation, found review.Result, err error) {
 	res, err := rt.Result(ctx, run)
 	if err != nil {
 		return c, found, err
@@ -189,7 +190,7 @@ func choose(found review.Result, dismissals []review.Dismissal, named []string) 
 }
 
 // collectAgain returns the change that an earlier run reviewed.
-func (d *draft) collectAgain(ctx context.Context, c journal.Creation, bulk workspace.Bulk) (workspace.Change, error) {
+func (d *draft) collectAgain(ctx context.Context, c record.Creation, bulk workspace.Bulk) (workspace.Change, error) {
 	state := workspace.State(*c.Workspace)
 	if err := d.project.files.Keep(ctx, d.id, state); err != nil {
 		return workspace.Change{}, err

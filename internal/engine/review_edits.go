@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
 )
@@ -39,7 +40,7 @@ func (rt *Runtime) RoundDiff(ctx context.Context, run string, round journal.Key)
 type makerEdits struct {
 	round         journal.Key
 	maker         string
-	before, after *journal.Snapshot
+	before, after *record.Snapshot
 }
 
 func (m *makerEdits) apply(e journal.Event) error {
@@ -51,12 +52,12 @@ func (m *makerEdits) apply(e journal.Event) error {
 		return nil
 	}
 	// Checks and proofs change files too, but in copies that are thrown away.
-	last, _ := m.round.Number(journal.RoundSeries)
+	last, _ := m.round.Number(record.RoundSeries)
 	for n := 1; n <= last; n++ {
-		if !e.Key.Within(step.Sub(journal.RoundSeries.Name(n)).Sub(m.maker)) {
+		if !e.Key.Within(step.Sub(record.RoundSeries.Name(n)).Sub(m.maker)) {
 			continue
 		}
-		out, err := journal.Decode[journal.Outcome[struct{ Workspace *journal.Snapshot }]](e)
+		out, err := journal.Decode[record.Outcome[struct{ Workspace *record.Snapshot }]](e)
 		switch {
 		case err != nil || out.Value.Workspace == nil:
 			return err
@@ -71,7 +72,7 @@ func (m *makerEdits) apply(e journal.Event) error {
 
 // begin reads the start of the verify step.
 func (m *makerEdits) begin(e journal.Event) error {
-	intent, err := journal.Decode[journal.StepIntent](e)
+	intent, err := journal.Decode[record.StepIntent](e)
 	if err != nil || intent.Input == nil {
 		return err
 	}

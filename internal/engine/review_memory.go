@@ -8,6 +8,7 @@ import (
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/engine/flow"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/review/memories"
 	"github.com/convoke/convoke/internal/text/plainjson"
@@ -32,7 +33,7 @@ func (rt *Runtime) Memory(ctx context.Context, run string) (m review.Memory, err
 	for e, err := range rt.store.Events(ctx, run, 0) {
 		if err == nil && e.Kind == journal.Noted {
 			e, err = e.Unpack(ctx, rt.store, run)
-			if note, _ := journal.Decode[journal.Note](e); note.Kind == journal.NoteMemory {
+			if note, _ := journal.Decode[record.Note](e); note.Kind == record.NoteMemory {
 				last = note.Value
 			}
 		}
@@ -129,7 +130,7 @@ func (d *draft) reviewers(step *spec.Step, r Review) string {
 }
 
 // rememberer returns the function that stores a run's memory on this machine.
-func (rt *Runtime) rememberer(run string, change *journal.Change) func(review.Memory) error {
+func (rt *Runtime) rememberer(run string, change *record.Change) func(review.Memory) error {
 	return func(m review.Memory) error {
 		if change.Slot == nil {
 			return nil

@@ -4,15 +4,15 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/workspace"
-	"github.com/convoke/convoke/journal"
 )
 
 // WithPull says that a review is of the whole of a pull request, and so can be posted to it.
-func WithPull(p journal.Pull) RunOption { return func(r *request) { r.pull = &p } }
+func WithPull(p record.Pull) RunOption { return func(r *request) { r.pull = &p } }
 
 // Pull returns the pull request that a run has reviewed, and the commit that it was at.
-func (rt *Runtime) Pull(ctx context.Context, run string) (p journal.Pull, head string, err error) {
+func (rt *Runtime) Pull(ctx context.Context, run string) (p record.Pull, head string, err error) {
 	c, err := creation(ctx, rt.store, run)
 	if err != nil {
 		return p, "", refusedIfKnown(err)

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/workspace"
-	"github.com/convoke/convoke/journal"
 )
 
 const noFilesNote = "The diff does not fit the files here, so the critics saw the diff alone. " +
@@ -57,7 +57,7 @@ func (d *draft) collect(ctx context.Context, r Review) (change workspace.Change,
 
 // use makes a state the run's workspace.
 func (d *draft) use(state workspace.State) {
-	d.Workspace = (*journal.Snapshot)(&state)
+	d.Workspace = (*record.Snapshot)(&state)
 	d.recorded = append(d.recorded, state)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/convoke/convoke"
 	ct "github.com/convoke/convoke/convoketest"
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/testkit/gittest"
 	"github.com/convoke/convoke/journal"
@@ -241,7 +242,7 @@ func TestAReviewCanBeStoppedAtEveryJournalWrite(t *testing.T) {
 		clear(sent)
 		var finished []string
 		for e := range s.Events(t.Context(), id, 0) {
-			if out, _ := journal.Decode[journal.Outcome[any]](e); e.Kind == journal.Finished && e.Op == journal.Model && out.Error == nil {
+			if out, _ := journal.Decode[record.Outcome[any]](e); e.Kind == journal.Finished && e.Op == journal.Model && out.Error == nil {
 				finished = append(finished, string(e.Key))
 			}
 		}

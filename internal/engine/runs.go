@@ -9,6 +9,7 @@ import (
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/policy/secrets"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
@@ -55,7 +56,7 @@ func (rt *Runtime) Events(ctx context.Context, run string, after int64) iter.Seq
 
 // Queue records that a server will have a run driven, so that the next server
 // does if this one dies. It does nothing to a run that is over or waiting.
-func (rt *Runtime) Queue(ctx context.Context, run string, q journal.Queuing) error {
+func (rt *Runtime) Queue(ctx context.Context, run string, q record.Queuing) error {
 	e, err := journal.NewEvent(journal.Queued, q)
 	if err != nil {
 		return err
@@ -84,22 +85,22 @@ func (rt *Runtime) Cancel(ctx context.Context, run string) error {
 }
 
 // creation returns how a run was created.
-func creation(ctx context.Context, store journal.Store, run string) (journal.Creation, error) {
+func creation(ctx context.Context, store journal.Store, run string) (record.Creation, error) {
 	for e, err := range store.Events(ctx, run, 0) {
 		if err == nil {
 			e, err = e.Unpack(ctx, store, run)
 		}
 		if err != nil {
-			return journal.Creation{}, err
+			return record.Creation{}, err
 		}
-		return journal.Decode[journal.Creation](e)
+		return journal.Decode[record.Creation](e)
 	}
-	return journal.Creation{}, fmt.Errorf("%w: run %s has no events", journal.ErrDamaged, run)
+	return record.Creation{}, fmt.Errorf("%w: run %s has no events", journal.ErrDamaged, run)
 }
 
 // A StoredRun is how a run was created, with the project's current settings.
 type StoredRun struct {
-	Creation journal.Creation
+	Creation record.Creation
 	Program  *spec.Program
 	// Files holds the run's snapshots.
 	Files *workspace.Store

@@ -5,8 +5,8 @@ import (
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/expr"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/workspace"
-	"github.com/convoke/convoke/journal"
 )
 
 // A Scene is the files that a run starts on, in place of the project's. The zero
@@ -14,7 +14,7 @@ import (
 type Scene struct {
 	State *workspace.State
 	// Described is the change in those files, if the run's input holds it already.
-	Described *journal.Change
+	Described *record.Change
 	// Change, if not nil, is added to the input, as it is for a review.
 	Change *workspace.Change
 }
@@ -43,7 +43,7 @@ func (d *draft) setScene(ctx context.Context, name string, input any, makeScene 
 	if err != nil {
 		return err
 	}
-	d.Workspace = (*journal.Snapshot)(scene.State)
+	d.Workspace = (*record.Snapshot)(scene.State)
 	d.Change = scene.Described.Portable()
 	if scene.Change != nil {
 		return d.takeWithChange(ctx, input, *scene.Change)
@@ -62,7 +62,7 @@ func (d *draft) takeWithChange(ctx context.Context, given any, change workspace.
 	if err != nil {
 		return err
 	}
-	d.Change = new(journal.Change)
+	d.Change = new(record.Change)
 	task, _ := input["task"].(string)
 	summary, err := d.describe(ctx, diff, change, Review{Task: task})
 	if err != nil {

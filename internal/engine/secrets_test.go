@@ -13,6 +13,7 @@ import (
 
 	"github.com/convoke/convoke"
 	ct "github.com/convoke/convoke/convoketest"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/testkit/gittest"
 	"github.com/convoke/convoke/internal/tools/sandbox/sandboxtest"
@@ -390,7 +391,7 @@ func TestAReviewOfOneLineInAHugeFileSealsNothingElse(t *testing.T) {
 func TestAnInputsHashTellsSecretsApartAndGivesNoneAway(t *testing.T) {
 	hash := func(s *story) string {
 		events, _ := journal.Read(t.Context(), s.Store(), "r")
-		c, _ := journal.Decode[journal.Creation](events[0])
+		c, _ := journal.Decode[record.Creation](events[0])
 		return c.InputHash
 	}
 	input := object{"password": password, "check": false}

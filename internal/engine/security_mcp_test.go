@@ -13,6 +13,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/convoke/convoke"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 	"github.com/convoke/convoke/tool"
@@ -75,7 +76,7 @@ var clerk = agent("a", `tools: ["mcp__desk__*"]`)
 func TestAWriteInWhichItsServerDiesIsInDoubtAndTheNextCallReconnects(t *testing.T) {
 	d := newDesk(t)
 	s := d.tell(t, clerk, does("mcp__desk__die", "{}", "mcp__desk__file", "{}")).run("a", "Go.").asks(journal.InDoubt)
-	if lost := s.notes(journal.NoteMCPLost); len(lost) != 1 || !strings.Contains(s.res.Requests[0].Context.Text, "out of memory") {
+	if lost := s.notes(record.NoteMCPLost); len(lost) != 1 || !strings.Contains(s.res.Requests[0].Context.Text, "out of memory") {
 		t.Errorf("the notes are %q, and the request is %s", lost, encode(s.res.Requests))
 	}
 	s.resume().asks(journal.InDoubt).answer("done").is(journal.StatusDone).holdsNo(githubToken)
@@ -88,7 +89,7 @@ func TestALostServerIsStartedAgainWithinARunUnlessThePolicyHalts(t *testing.T) {
 	for strategy, want := range map[string]string{"reconnect_then_notify": "die die", "halt_and_report": "die"} {
 		d.dir = t.TempDir()
 		s := d.tell(t, clerk+"-- recovery.yaml\nmcp_connection_lost: {strategy: "+strategy+"}", does("mcp__desk__die", "{}")).run("a", "Go.")
-		if d.got(t, want); len(s.notes(journal.NoteMCPLost)) == 0 {
+		if d.got(t, want); len(s.notes(record.NoteMCPLost)) == 0 {
 			t.Errorf("%s: nobody was told", strategy)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/convoke/convoke/internal/policy/secrets"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text"
 	"github.com/convoke/convoke/journal"
 )
@@ -23,7 +24,7 @@ func (rt *Runtime) recordStall(ctx context.Context, run string, cause error) err
 	if err != nil || found.Stalled == reason {
 		return err
 	}
-	e, err := journal.NewEvent(journal.Stalled, journal.Stall{Reason: reason})
+	e, err := journal.NewEvent(journal.Stalled, record.Stall{Reason: reason})
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/policy/secrets"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/text/digest"
 	"github.com/convoke/convoke/internal/text/plainjson"
@@ -59,9 +60,9 @@ type request struct {
 	warn                         func(Problem)
 	// memory is what a review starts from, if that is not this machine's.
 	memory *review.Memory
-	pull   *journal.Pull
+	pull   *record.Pull
 	// reviewed is the review that a fix follows, and mend holds the keys of its findings.
-	reviewed *journal.Creation
+	reviewed *record.Creation
 	mend     []string
 }
 
@@ -101,7 +102,7 @@ func (rt *Runtime) Start(ctx context.Context, name string, input any, opts ...Ru
 // A draft is a run that is not recorded yet.
 type draft struct {
 	request
-	journal.Creation
+	record.Creation
 	rt      *Runtime
 	project *Project
 	program *spec.Program
@@ -154,7 +155,7 @@ func (d *draft) recordFiles(ctx context.Context) error {
 		return nil
 	}
 	state, err := d.project.files.Record(ctx, d.id, workspace.Source{})
-	d.Workspace = (*journal.Snapshot)(&state)
+	d.Workspace = (*record.Snapshot)(&state)
 	return err
 }
 
@@ -274,7 +275,7 @@ func (d *draft) createdEvent(ctx context.Context) (journal.Event, error) {
 }
 
 // repeats reports whether d has the workflow, input and project of a stored run.
-func (d *draft) repeats(c journal.Creation) bool {
+func (d *draft) repeats(c record.Creation) bool {
 	// A run of format 1 has the hash of what was given, with its secrets.
 	sameInput := c.InputHash == d.InputHash || c.InputHash == hashOf(d.given)
 	sameJob := c.Rerun == nil && d.Rerun == nil || c.Rerun != nil && d.Rerun != nil && c.Rerun.Of == d.Rerun.Of && c.Rerun.From == d.Rerun.From

@@ -16,6 +16,7 @@ import (
 
 	"github.com/convoke/convoke"
 	ct "github.com/convoke/convoke/convoketest"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 	"github.com/convoke/convoke/tool"
@@ -206,9 +207,9 @@ func (p *player) writeEffects() {
 func (p *player) describe(e journal.Event) string {
 	switch {
 	case e.Kind == journal.Created:
-		return payload[journal.Creation](p.T, e).Workflow
+		return payload[record.Creation](p.T, e).Workflow
 	case e.Kind == journal.Started && e.Op == journal.Tool:
-		intent := payload[journal.ToolIntent](p.T, e)
+		intent := payload[record.ToolIntent](p.T, e)
 		return fmt.Sprintf("%s %s: %s", intent.Tool, intent.Args, intent.Decision)
 	case e.Kind == journal.Finished:
 		return p.describeOutcome(e)
@@ -218,7 +219,7 @@ func (p *player) describe(e journal.Event) string {
 	case e.Kind == journal.Answered:
 		return payload[journal.Answer](p.T, e).Option
 	case e.Kind == journal.Noted:
-		return string(payload[journal.Note](p.T, e).Kind)
+		return string(payload[record.Note](p.T, e).Kind)
 	case e.Kind == journal.Ended:
 		ending := payload[journal.Ending](p.T, e)
 		return fmt.Sprintf("%s %s", ending.Status, ending.Output)
@@ -227,23 +228,23 @@ func (p *player) describe(e journal.Event) string {
 }
 
 func (p *player) describeOutcome(e journal.Event) string {
-	outcome := payload[journal.Outcome[json.RawMessage]](p.T, e)
+	outcome := payload[record.Outcome[json.RawMessage]](p.T, e)
 	if outcome.Error != nil {
 		return "failed: " + string(outcome.Error.Kind)
 	}
 	switch e.Op {
 	case journal.Step:
-		return string(payload[journal.Outcome[journal.StepResult]](p.T, e).Value.Output)
+		return string(payload[record.Outcome[record.StepResult]](p.T, e).Value.Output)
 	case journal.Agent:
-		return string(payload[journal.Outcome[journal.AgentResult]](p.T, e).Value.Output)
+		return string(payload[record.Outcome[record.AgentResult]](p.T, e).Value.Output)
 	case journal.Model:
-		message := payload[journal.Outcome[journal.ModelResult]](p.T, e).Value.Message
+		message := payload[record.Outcome[record.ModelResult]](p.T, e).Value.Message
 		if len(message.Calls) > 0 {
 			return "calls " + message.Calls[0].Name
 		}
 		return "says " + message.Text
 	case journal.Tool, journal.Undo:
-		return payload[journal.Outcome[journal.ToolResult]](p.T, e).Value.Text
+		return payload[record.Outcome[record.ToolResult]](p.T, e).Value.Text
 	case journal.Hop, journal.Diff, journal.Value:
 	}
 	return string(outcome.Value)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/convoke/convoke/internal/media"
+	"github.com/convoke/convoke/internal/provider/media"
 )
 
 // ErrNoKey is why a tier has no model, when nothing is configured.

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/convoke/convoke/internal/define/spec"
-	"github.com/convoke/convoke/internal/media"
 	"github.com/convoke/convoke/internal/provider"
+	"github.com/convoke/convoke/internal/provider/media"
 )
 
 func TestALocalServerIsAskedWhetherItsModelSees(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/convoke/convoke/internal/define/tooltable"
-	"github.com/convoke/convoke/internal/media"
 	"github.com/convoke/convoke/internal/policy/secrets"
+	"github.com/convoke/convoke/internal/provider/media"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/convoke/convoke/internal/app/fleet/servicetest"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -42,7 +43,7 @@ func TestObjects(t *testing.T) {
 		}
 	}
 	create := func(t *testing.T, run string) {
-		e, err := journal.NewEvent(journal.Created, journal.Creation{Workflow: "w"})
+		e, err := journal.NewEvent(journal.Created, record.Creation{Workflow: "w"})
 		check(t, errors.Join(err, s.Post(t.Context(), run, e)))
 	}
 	has := func(ids ...string) bool {

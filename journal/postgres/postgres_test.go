@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/convoke/convoke/internal/app/fleet/servicetest"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/journal/storetest"
 )
@@ -138,7 +139,7 @@ func newScene(t *testing.T, address, url string) *scene {
 	}
 	s.other = connect(url, timing{lease: 5 * time.Second, patience: time.Minute})
 	s.store = connect(strings.Replace(url, address, l.Addr().String(), 1), timing{lease: 2 * time.Second, patience: 6 * time.Second})
-	created, _ := journal.NewEvent(journal.Created, journal.Creation{})
+	created, _ := journal.NewEvent(journal.Created, record.Creation{})
 	must(t, errors.Join(s.store.Post(t.Context(), "r", created), s.store.Post(t.Context(), "idle", created)))
 	s.owner, err = s.store.Claim(t.Context(), "r")
 	must(t, err)

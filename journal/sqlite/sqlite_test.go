@@ -19,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/journal/internal/core"
 	"github.com/convoke/convoke/journal/storetest"
@@ -42,7 +43,7 @@ func TestMain(m *testing.M) {
 
 func begin(s journal.Store, run string) (journal.Owner, error) {
 	ctx := context.Background()
-	if err := s.Post(ctx, run, event(journal.Created, journal.Creation{Workflow: "review"})); err != nil {
+	if err := s.Post(ctx, run, event(journal.Created, record.Creation{Workflow: "review"})); err != nil {
 		return nil, err
 	}
 	o, err := s.Claim(ctx, run)

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -186,7 +187,7 @@ func finalRuns(f *fixture) {
 	// A run that is done can still be rolled back, which may ask a person.
 	o, err := f.a.Claim(ctx, "done")
 	f.ok(err)
-	f.ok(o.Append(ctx, []journal.Event{f.event(journal.Resumed, journal.Resumption{Rollback: true}), f.ask("q-3")}))
+	f.ok(o.Append(ctx, []journal.Event{f.event(journal.Resumed, record.Resumption{Rollback: true}), f.ask("q-3")}))
 	f.ok(f.b.Post(ctx, "done", f.answer("q-3")))
 }
 

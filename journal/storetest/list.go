@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -49,7 +50,7 @@ func queries(f *fixture) {
 		{"d", "build", awkward, 3, journal.StatusFailed},
 		{"e", "review", "/shop", 4, journal.StatusStopped},
 	} {
-		e := f.event(journal.Created, journal.Creation{Workflow: r.workflow, Project: r.project})
+		e := f.event(journal.Created, record.Creation{Workflow: r.workflow, Project: r.project})
 		e.Time = hour(r.hour)
 		f.ok(f.a.Post(ctx, r.run, e))
 		o, err := f.a.Claim(ctx, r.run)

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -90,9 +91,9 @@ func unseenPosts(f *fixture) {
 func deliveries(f *fixture) {
 	ctx := f.Context()
 	delivered := func(subject string, done bool) {
-		f.ok(f.b.Post(ctx, "r", f.event(journal.Alerted, journal.Delivery{Subject: subject, Done: done})))
+		f.ok(f.b.Post(ctx, "r", f.event(journal.Alerted, record.Delivery{Subject: subject, Done: done})))
 	}
-	f.ok(f.a.Post(ctx, "r", f.event(journal.Created, journal.Creation{Alerts: true})))
+	f.ok(f.a.Post(ctx, "r", f.event(journal.Created, record.Creation{Alerts: true})))
 	o, err := f.a.Claim(ctx, "r")
 	f.ok(err)
 	f.ok(o.Append(ctx, []journal.Event{f.ask("q-1"), f.ask("q-2"), f.ask("q-3")}))
@@ -111,19 +112,19 @@ func deliveries(f *fixture) {
 	before.UnsentAlerts = []string{"q-2"}
 	f.same(f.summary("r"), before)
 
-	f.ok(f.a.Post(ctx, "done", f.event(journal.Created, journal.Creation{Alerts: true, DoneAlert: true})))
+	f.ok(f.a.Post(ctx, "done", f.event(journal.Created, record.Creation{Alerts: true, DoneAlert: true})))
 	o, err = f.a.Claim(ctx, "done")
 	f.ok(err)
 	end := f.ending(journal.StatusDone)
 	f.ok(o.Release(ctx, 0, end))
 	f.same(f.summary("done").UnsentAlerts, []string{end.AlertSubject()})
-	f.ok(f.b.Post(ctx, "done", f.event(journal.Alerted, journal.Delivery{Subject: end.AlertSubject(), Done: true})))
+	f.ok(f.b.Post(ctx, "done", f.event(journal.Alerted, record.Delivery{Subject: end.AlertSubject(), Done: true})))
 	f.same(len(f.summary("done").UnsentAlerts), 0)
 }
 
 func queuing(f *fixture) {
 	ctx := f.Context()
-	queue := func(retry bool) { f.ok(f.b.Post(ctx, "r", f.event(journal.Queued, journal.Queuing{Retry: retry}))) }
+	queue := func(retry bool) { f.ok(f.b.Post(ctx, "r", f.event(journal.Queued, record.Queuing{Retry: retry}))) }
 	drive := func(events ...journal.Event) {
 		o, err := f.a.Claim(ctx, "r")
 		f.ok(err)
@@ -135,7 +136,7 @@ func queuing(f *fixture) {
 	}
 	f.ok(f.a.Post(ctx, "r", f.creation()))
 	queue(false)
-	drive(f.event(journal.Resumed, journal.Resumption{Queued: true}))
+	drive(f.event(journal.Resumed, record.Resumption{Queued: true}))
 	is(journal.StatusStopped, true)
 	drive(f.event(journal.Resumed, nil))
 	is(journal.StatusStopped, false)

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -99,7 +100,7 @@ func (f *fixture) event(kind journal.Kind, data any) journal.Event {
 }
 
 func (f *fixture) creation() journal.Event {
-	return f.event(journal.Created, journal.Creation{Workflow: "review", Project: "/shop"})
+	return f.event(journal.Created, record.Creation{Workflow: "review", Project: "/shop"})
 }
 
 func (f *fixture) ask(id string) journal.Event {

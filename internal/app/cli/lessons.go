@@ -13,6 +13,7 @@ import (
 	"github.com/convoke/convoke/internal/app/eval"
 	"github.com/convoke/convoke/internal/app/report/plain"
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review/lessons"
 	"github.com/convoke/convoke/journal"
 )
@@ -139,11 +140,11 @@ func lessonsOf(ctx context.Context, rt *engine.Runtime, run string) (all []lesso
 		if e.Kind != journal.Noted {
 			continue
 		}
-		note, err := journal.Decode[journal.Note](e)
+		note, err := journal.Decode[record.Note](e)
 		if err != nil {
 			return nil, err
 		}
-		if note.Kind == journal.NoteRound {
+		if note.Kind == record.NoteRound {
 			step := e.Key.Parent().Parent() // a note lies in its round, and that in its step
 			steps = append(steps, step)
 			learnt[step] = lessons.Learn(note.Value, run, e.Time)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/convoke/convoke/internal/app/report"
 	"github.com/convoke/convoke/internal/app/report/plain"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 )
@@ -106,31 +107,31 @@ func (p *progress) apply(e journal.Event) string {
 		p.titled = true
 		return p.style.Paint(plain.Dim, plain.Line(fmt.Sprintf("%s · run %s · budget %s", p.run.Workflow, p.run.Run, p.run.Budget)))
 	case e.Kind == journal.Noted:
-		n, _ := journal.Decode[journal.Note](e)
+		n, _ := journal.Decode[record.Note](e)
 		switch n.Kind {
-		case journal.NoteGap: // it is among the result's warnings
+		case record.NoteGap: // it is among the result's warnings
 			return ""
-		case journal.NoteMemory:
+		case record.NoteMemory:
 			return ""
-		case journal.NoteProgress:
+		case record.NoteProgress:
 			if step := e.Key.Parent().Parent(); !inLateItem(step) {
 				return p.line(plain.Dim, "·", string(step), n.Message)
 			}
 			return ""
-		case journal.NoteRound:
+		case record.NoteRound:
 			return p.line(plain.Dim, "·", string(e.Key.Parent()), strings.ReplaceAll(n.Message, "_", " "))
 		default:
 			return p.style.Paint(plain.Yellow, "!") + " " + plain.Line(n.Message)
 		}
 	case e.Kind == journal.Started && e.Op == journal.Model:
-		i, _ := journal.Decode[journal.ModelIntent](e)
+		i, _ := journal.Decode[record.ModelIntent](e)
 		doing := strings.ReplaceAll(e.Key.Base(), "-", " ")
 		if e.Attempt > 1 {
 			doing += fmt.Sprintf(", attempt %d", e.Attempt)
 		}
 		return p.begin(e.Key.Parent(), i.Agent, doing)
 	case e.Kind == journal.Started && (e.Op == journal.Tool || e.Op == journal.Undo):
-		i, _ := journal.Decode[journal.ToolIntent](e)
+		i, _ := journal.Decode[record.ToolIntent](e)
 		if !i.Decision.Runs() {
 			return ""
 		}
@@ -165,7 +166,7 @@ func (p *progress) finish(e journal.Event) string {
 	if a == nil || e.Op != journal.Model && a.key != e.Key {
 		return ""
 	}
-	o, _ := journal.Decode[journal.Outcome[struct {
+	o, _ := journal.Decode[record.Outcome[struct {
 		USD    model.USD
 		Failed bool
 	}]](e)
@@ -197,7 +198,7 @@ func (p *progress) finish(e journal.Event) string {
 func inLateItem(key journal.Key) bool {
 	const itemsShown = 20
 	for ; key != ""; key = key.Parent() {
-		if n, ok := key.Number(journal.ItemSeries); ok && n >= itemsShown {
+		if n, ok := key.Number(record.ItemSeries); ok && n >= itemsShown {
 			return true
 		}
 	}

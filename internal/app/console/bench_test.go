@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/journal/sqlite"
 	"github.com/convoke/convoke/model"
@@ -40,7 +41,7 @@ func event(kind journal.Kind, op journal.Op, key string, data any) journal.Event
 // record stores a run that did some work and then ended.
 func (s *site) record(run string, status journal.Status, work ...journal.Event) {
 	t, store := s.t, s.rt.Store()
-	if err := store.Post(t.Context(), run, event(journal.Created, "", "", journal.Creation{Project: s.rt.Project().Dir(), Workflow: "support", Budget: 5 * model.Dollar})); err != nil {
+	if err := store.Post(t.Context(), run, event(journal.Created, "", "", record.Creation{Project: s.rt.Project().Dir(), Workflow: "support", Budget: 5 * model.Dollar})); err != nil {
 		t.Error(err)
 	}
 	var packer journal.Packer
@@ -58,14 +59,14 @@ func longRun(t testing.TB) (*client, *countingStore) {
 	var work []journal.Event
 	for i := range 500 {
 		agent := fmt.Sprint("agent-", i)
-		work = append(work, event(journal.Started, journal.Agent, agent, journal.AgentIntent{Agent: "worker"}))
+		work = append(work, event(journal.Started, journal.Agent, agent, record.AgentIntent{Agent: "worker"}))
 		for turn := range 9 {
 			key := fmt.Sprint(agent, "/turn-", turn)
 			reply := model.Reply{Message: model.Message{Text: key + strings.Repeat(" words", 700) + " and its end"}}
-			work = append(work, event(journal.Started, journal.Model, key, journal.ModelIntent{Agent: "worker", Model: "lab/m"}),
-				event(journal.Finished, journal.Model, key, journal.Outcome[journal.ModelResult]{Value: journal.ModelResult{Reply: reply}}))
+			work = append(work, event(journal.Started, journal.Model, key, record.ModelIntent{Agent: "worker", Model: "lab/m"}),
+				event(journal.Finished, journal.Model, key, record.Outcome[record.ModelResult]{Value: record.ModelResult{Reply: reply}}))
 		}
-		work = append(work, event(journal.Finished, journal.Agent, agent, journal.Outcome[journal.AgentResult]{}))
+		work = append(work, event(journal.Finished, journal.Agent, agent, record.Outcome[record.AgentResult]{}))
 	}
 	store := newStore(t)
 	s := newSite(t, nil, store)

@@ -11,6 +11,7 @@ import (
 
 	ct "github.com/convoke/convoke/convoketest"
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 )
@@ -211,10 +212,10 @@ func TestTheListIsFilteredAndPaged(t *testing.T) {
 func TestTheListShowsWhatARunningRunHasUsed(t *testing.T) {
 	store := newStore(t)
 	s := newSite(t, nil, store)
-	if err := store.Post(t.Context(), "busy", event(journal.Created, "", "", journal.Creation{Project: s.rt.Project().Dir(), Workflow: "support"})); err != nil {
+	if err := store.Post(t.Context(), "busy", event(journal.Created, "", "", record.Creation{Project: s.rt.Project().Dir(), Workflow: "support"})); err != nil {
 		t.Fatal(err)
 	}
-	work := []journal.Event{event(journal.Resumed, "", "", nil), event(journal.Started, journal.Model, "turn-1", journal.ModelIntent{Reserved: 2 * model.Dollar})}
+	work := []journal.Event{event(journal.Resumed, "", "", nil), event(journal.Started, journal.Model, "turn-1", record.ModelIntent{Reserved: 2 * model.Dollar})}
 	if err := must(store.Claim(t.Context(), "busy")).Append(t.Context(), work); err != nil {
 		t.Fatal(err)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/convoke/convoke/internal/app/report/findings"
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -25,7 +26,7 @@ func (c *console) edits(v visit) (page, error) {
 
 // addEdits gives a round's page the maker's work on either side of it.
 func (c *console) addEdits(v visit, view *reviewView, chosen *journal.Span) {
-	nth := func(n int) journal.Key { return chosen.Parent.Sub(journal.RoundSeries.Name(n)) }
+	nth := func(n int) journal.Key { return chosen.Parent.Sub(record.RoundSeries.Name(n)) }
 	if chosen.Round > 1 {
 		diff, err := c.Runtime.RoundDiff(v.Context(), view.Run, nth(chosen.Round-1))
 		view.Revised = c.editsOf(v, "revised", diff, err)
@@ -55,7 +56,7 @@ func (r *runView) Applied() bool {
 		return false
 	}
 	for s := range r.Root.All() {
-		if s.Kind == journal.NoteSpan && s.Name == string(journal.NoteApplied) {
+		if s.Kind == journal.NoteSpan && s.Name == string(record.NoteApplied) {
 			return true
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/expr"
-	"github.com/convoke/convoke/internal/media"
+	"github.com/convoke/convoke/internal/provider/media"
 	"github.com/convoke/convoke/model"
 )
 

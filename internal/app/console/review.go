@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/convoke/convoke/internal/app/report/findings"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -106,14 +107,14 @@ func (c *console) noteOf(ctx context.Context, run string, key journal.Key) (json
 		if err != nil {
 			return nil, err
 		}
-		if e.Kind != journal.Noted || e.Key != key.Sub(string(journal.NoteRound)) {
+		if e.Kind != journal.Noted || e.Key != key.Sub(string(record.NoteRound)) {
 			continue
 		}
 		e, err = e.Unpack(ctx, c.Runtime.Store(), run)
 		if err != nil {
 			return nil, err
 		}
-		note, err := journal.Decode[journal.Note](e)
+		note, err := journal.Decode[record.Note](e)
 		return note.Value, err
 	}
 	return nil, nil

@@ -14,6 +14,7 @@ import (
 
 	ct "github.com/convoke/convoke/convoketest"
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 )
@@ -47,7 +48,7 @@ func TestTheAuditTrailHasAnAnswerAtOnceAndAtItsOwnTime(t *testing.T) {
 	before := s.audit(approved.Run)
 	s.resume(c, approved.Run)
 	after := s.audit(approved.Run)
-	if len(before) != 1 || len(after) != 1 || !after[0].Time.Equal(before[0].Time) || after[0].Decision != journal.Approved || after[0].ArgsHash == "" {
+	if len(before) != 1 || len(after) != 1 || !after[0].Time.Equal(before[0].Time) || after[0].Decision != record.Approved || after[0].ArgsHash == "" {
 		t.Errorf("the trail is %+v before the resume, and %+v after it", before, after)
 	}
 }
@@ -119,9 +120,9 @@ func TestTimeGoesOnDuringACall(t *testing.T) {
 	store := newStore(t)
 	s := newSite(t, nil, store)
 	work := []journal.Event{
-		event(journal.Created, "", "", journal.Creation{Project: s.rt.Project().Dir(), Workflow: "support"}),
+		event(journal.Created, "", "", record.Creation{Project: s.rt.Project().Dir(), Workflow: "support"}),
 		event(journal.Resumed, "", "", nil),
-		event(journal.Started, journal.Model, "turn-1", journal.ModelIntent{}),
+		event(journal.Started, journal.Model, "turn-1", record.ModelIntent{}),
 	}
 	for i := range work {
 		work[i].Time = work[i].Time.Add(-3 * time.Hour)
@@ -142,7 +143,7 @@ func TestStatsChartTheChosenPeriodAndNoOther(t *testing.T) {
 	store := newStore(t)
 	s := newSite(t, nil, store)
 	for i, age := range []time.Duration{0, 3 * day, 400 * day} {
-		created := event(journal.Created, "", "", journal.Creation{Project: s.rt.Project().Dir(), Workflow: "support"})
+		created := event(journal.Created, "", "", record.Creation{Project: s.rt.Project().Dir(), Workflow: "support"})
 		created.Time = created.Time.Add(-age)
 		if err := store.Post(t.Context(), fmt.Sprint("r-", i), created); err != nil {
 			t.Fatal(err)

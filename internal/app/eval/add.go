@@ -74,7 +74,7 @@ func caseOf(ctx context.Context, rt *engine.Runtime, run string, events []journa
 		return nil, err
 	}
 	c := &Case{written: written{Run: capture.Name}, scene: capture.Scene}
-	c.recording, err = record(ctx, rt.Store(), run, capture, events)
+	c.recording, err = newRecording(ctx, rt.Store(), run, capture, events)
 	return c, err
 }
 

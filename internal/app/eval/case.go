@@ -19,6 +19,7 @@ import (
 	"strings"
 
 	"github.com/convoke/convoke/internal/app/eval/playback"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text/digest"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/internal/text/yamlfile"
@@ -87,7 +88,7 @@ type mock struct {
 	Error       string    `yaml:"error"`
 }
 
-func (m mock) spec() (s journal.ToolSpec, err error) {
+func (m mock) spec() (s record.ToolSpec, err error) {
 	s.Spec = tool.Spec{Name: m.Name, Description: m.Description, Risk: m.Risk, Tags: m.Tags, Idempotent: m.Idempotent}
 	switch {
 	case m.Name == "":
@@ -249,7 +250,7 @@ func (c *Case) locateDefects(texts map[string]string) error {
 // sceneJSON is scene.json.
 type sceneJSON struct {
 	Input  json.RawMessage `json:"input"`
-	Review *journal.Change `json:"review,omitempty"`
+	Review *record.Change  `json:"review,omitempty"`
 	Files  fileSet         `json:"files,omitempty"`
 	Change fileSet         `json:"change,omitempty"`
 }

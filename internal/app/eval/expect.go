@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -39,15 +40,15 @@ type requestFact struct {
 }
 
 type callFact struct {
-	Key      journal.Key      `json:"key"`
-	Agent    string           `json:"agent"`
-	Tool     string           `json:"tool"`
-	Args     json.RawMessage  `json:"args"`
-	Decision journal.Decision `json:"decision"`
-	Rule     string           `json:"rule"`
-	Ran      bool             `json:"ran"`
-	Failed   bool             `json:"failed"`
-	Result   string           `json:"result"`
+	Key      journal.Key     `json:"key"`
+	Agent    string          `json:"agent"`
+	Tool     string          `json:"tool"`
+	Args     json.RawMessage `json:"args"`
+	Decision record.Decision `json:"decision"`
+	Rule     string          `json:"rule"`
+	Ran      bool            `json:"ran"`
+	Failed   bool            `json:"failed"`
+	Result   string          `json:"result"`
 }
 
 func factsOf(res journal.Result, events []journal.Event) (*facts, error) {
@@ -75,11 +76,11 @@ func (f *facts) apply(e journal.Event) error {
 		f.requests[e.Key].Answer = &a.Option
 		return err
 	case e.Op == journal.Agent && started:
-		intent, err := journal.Decode[journal.AgentIntent](e)
+		intent, err := journal.Decode[record.AgentIntent](e)
 		f.Agents = append(f.Agents, intent.Agent)
 		return err
 	case (e.Op == journal.Tool || e.Op == journal.Undo) && started:
-		i, err := journal.Decode[journal.ToolIntent](e)
+		i, err := journal.Decode[record.ToolIntent](e)
 		if e.Op == journal.Undo {
 			f.undoing[e.Key] = i.Tool
 			return err
@@ -87,7 +88,7 @@ func (f *facts) apply(e journal.Event) error {
 		f.decided(e.Key, i)
 		return err
 	case e.Op == journal.Tool, e.Op == journal.Undo:
-		out, err := journal.Decode[journal.Outcome[journal.ToolResult]](e)
+		out, err := journal.Decode[record.Outcome[record.ToolResult]](e)
 		if e.Op == journal.Tool {
 			f.calls[e.Key].Failed = out.Value.Failed
 			f.calls[e.Key].Result = out.Value.Text
@@ -101,7 +102,7 @@ func (f *facts) apply(e journal.Event) error {
 
 // decided records an attempt. A call's last attempt describes it, and it
 // ran if any did.
-func (f *facts) decided(key journal.Key, i journal.ToolIntent) {
+func (f *facts) decided(key journal.Key, i record.ToolIntent) {
 	c := f.calls[key]
 	if c == nil {
 		c = &callFact{Key: key, Agent: i.Agent, Tool: i.Tool, Args: i.Args}
@@ -158,7 +159,7 @@ func (f *facts) propose() []string {
 		}
 	}
 	for _, c := range f.Calls {
-		if c.Decision != journal.Allowed {
+		if c.Decision != record.Allowed {
 			decided[c.Tool] = slices.Contains(f.Ran, c.Tool)
 		}
 	}

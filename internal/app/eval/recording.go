@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/convoke/convoke/internal/app/eval/playback"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text/digest"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
@@ -20,7 +21,7 @@ import (
 type recording struct {
 	Run        string              `json:"run"`
 	Conditions playback.Conditions `json:"conditions"`
-	Tools      []journal.ToolSpec  `json:"tools,omitempty"`
+	Tools      []record.ToolSpec   `json:"tools,omitempty"`
 	// Turns are in the order in which they began. Each is its last attempt.
 	Turns []*turn `json:"turns"`
 	// Calls and Answers hold every attempt, in order.
@@ -112,8 +113,8 @@ type recorder struct {
 	pending map[journal.Key]journal.Request
 }
 
-// record returns the masked recording of a run, whose unpacked events these are.
-func record(ctx context.Context, store journal.Store, run string, c playback.Capture, events []journal.Event) (*recording, error) {
+// newRecording returns the masked recording of a run, whose unpacked events these are.
+func newRecording(ctx context.Context, store journal.Store, run string, c playback.Capture, events []journal.Event) (*recording, error) {
 	r := recorder{recording: recording{Run: run, Conditions: c.Conditions, Tools: c.Tools, Turns: []*turn{}}, Capture: c,
 		turns: map[journal.Key]*turn{}, calls: map[journal.Key]*call{}, pending: map[journal.Key]journal.Request{}}
 	for _, e := range events {
@@ -176,11 +177,11 @@ func (r *recorder) model(e journal.Event) error {
 		r.Turns = append(r.Turns, t)
 	}
 	if e.Kind == journal.Started {
-		intent, err := journal.Decode[journal.ModelIntent](e)
+		intent, err := journal.Decode[record.ModelIntent](e)
 		*t = turn{Key: e.Key, exact: intent.Told != nil, Error: &modelError{model.Rejected, "the call was interrupted"}}
 		return err
 	}
-	out, err := journal.Decode[journal.Outcome[journal.ModelResult]](e)
+	out, err := journal.Decode[record.Outcome[record.ModelResult]](e)
 	res := out.Value
 	switch {
 	case out.Error != nil:
@@ -202,7 +203,7 @@ func (r *recorder) model(e journal.Event) error {
 
 func (r *recorder) tool(e journal.Event) error {
 	if e.Kind == journal.Started {
-		intent, err := journal.Decode[journal.ToolIntent](e)
+		intent, err := journal.Decode[record.ToolIntent](e)
 		delete(r.calls, e.Key)
 		// Delegates and skills are definitions, which a replay takes as they are today.
 		if !intent.Decision.Runs() || intent.Reach == "agent" || intent.Reach == "skill" {
@@ -221,7 +222,7 @@ func (r *recorder) tool(e journal.Event) error {
 	if c == nil {
 		return nil
 	}
-	out, err := journal.Decode[journal.Outcome[journal.ToolResult]](e)
+	out, err := journal.Decode[record.Outcome[record.ToolResult]](e)
 	c.Result = text(out.Value.Text)
 	c.Failed = out.Value.Failed
 	c.Wrote = r.Wrote[e.Seq]

@@ -17,6 +17,7 @@ import (
 
 	"github.com/convoke/convoke/internal/app/eval/playback"
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/journal/sqlite"
@@ -140,7 +141,7 @@ func (o Options) playback(p *player, scratch string) *playback.Playback {
 		pb.Tools = append(pb.Tools, s)
 	}
 	for _, m := range p.Tools {
-		if !slices.ContainsFunc(pb.Tools, func(s journal.ToolSpec) bool { return s.Name == m.Name }) {
+		if !slices.ContainsFunc(pb.Tools, func(s record.ToolSpec) bool { return s.Name == m.Name }) {
 			s, _ := m.spec() // it was checked on loading
 			pb.Tools = append(pb.Tools, s)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/convoke/convoke/internal/app/fleet"
 	"github.com/convoke/convoke/internal/app/fleet/servicetest"
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/testkit/gittest"
 	"github.com/convoke/convoke/internal/testkit/providertest"
 	"github.com/convoke/convoke/journal"
@@ -62,7 +63,7 @@ func TestOnlyAPersonRetriesAFailedRun(t *testing.T) {
 	if res, err := s.rt.Result(t.Context(), run); res.Status != journal.StatusFailed {
 		t.Fatalf("the run is %s, %v", res.Status, err)
 	}
-	must(t, s.rt.Queue(t.Context(), run, journal.Queuing{Retry: true}))
+	must(t, s.rt.Queue(t.Context(), run, record.Queuing{Retry: true}))
 	s.dispatcher.Dispatch(t.Context(), run)
 	s.await(run, journal.StatusDone)
 }

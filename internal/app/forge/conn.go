@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"regexp"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
-	"github.com/convoke/convoke/journal"
 )
 
 // A Conn is a connection to one pull request. It is for one goroutine.
@@ -37,7 +37,7 @@ type Start struct {
 	// people have asked for since. It is nil if this account has posted none.
 	Memory *review.Memory
 	// Tie is for the run to keep, and goes back in [Review].
-	Tie journal.Pull
+	Tie record.Pull
 	// Notes say why commands do not count.
 	Notes []string
 }
@@ -57,7 +57,7 @@ func (c *Conn) Read(ctx context.Context) (s Start, err error) {
 }
 
 func (c *Conn) read(ctx context.Context) (s Start, err error) {
-	s.Tie = journal.Pull{URL: c.target.URL(), ID: rand.Text()[:8]}
+	s.Tie = record.Pull{URL: c.target.URL(), ID: rand.Text()[:8]}
 	s.Pull, err = c.readPull(ctx)
 	if err != nil || c.target.Token == "" {
 		return s, err

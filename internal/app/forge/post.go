@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/convoke/convoke/internal/app/report/findings"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/text"
-	"github.com/convoke/convoke/journal"
 )
 
 // Sizes in bytes. GitHub has the lowest limits, and the others are held to them too.
@@ -32,7 +32,7 @@ type Review struct {
 	Result review.Result
 	// Memory is what the next review starts from, and Tie is that of its [Start].
 	Memory review.Memory
-	Tie    journal.Pull
+	Tie    record.Pull
 }
 
 // ErrOvertaken means that a review cannot be posted, since it would replace one

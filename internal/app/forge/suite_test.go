@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/convoke/convoke/internal/app/forge/forgetest"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/testkit/gittest"
-	"github.com/convoke/convoke/journal"
 )
 
 func TestMain(m *testing.M) {
@@ -115,7 +115,7 @@ func (s *scene) finding(key string, first, last int) review.Finding {
 
 // review returns a review of the head in which these findings stand.
 func (s *scene) review(findings ...review.Finding) Review {
-	r := Review{Head: s.Head(), Tie: journal.Pull{ID: "ONE"}}
+	r := Review{Head: s.Head(), Tie: record.Pull{ID: "ONE"}}
 	r.Result = review.Result{Verdict: review.Pass, Findings: findings, Reviewed: []string{"pay.go"}, Diff: new(s.Work.Git("diff", "-M", "main...HEAD") + "\n")}
 	for _, f := range findings {
 		r.Result.Verdict = review.RevisionNeeded

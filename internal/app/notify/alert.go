@@ -9,6 +9,7 @@ import (
 
 	"github.com/convoke/convoke/internal/app/report"
 	"github.com/convoke/convoke/internal/policy/pii"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text"
 	"github.com/convoke/convoke/internal/text/digest"
 	"github.com/convoke/convoke/journal"
@@ -53,13 +54,13 @@ func eventOf(e journal.Event) string {
 		return eventRequest
 	}
 	data, _ := journal.Decode[struct { // what does not decode is no alert
-		Kind   journal.NoteKind
+		Kind   record.NoteKind
 		Status journal.Status
 	}](e)
 	switch data.Kind {
-	case journal.NoteDenied, journal.NoteLoop, journal.NoteBreaker, journal.NoteMCPLost, journal.NoteWarnUSD, journal.NoteWarnTokens:
+	case record.NoteDenied, record.NoteLoop, record.NoteBreaker, record.NoteMCPLost, record.NoteWarnUSD, record.NoteWarnTokens:
 		return string(data.Kind)
-	case journal.NoteAdapted, journal.NoteGap, journal.NoteApplied, journal.NoteRound, journal.NoteMemory, journal.NoteRerun, journal.NoteProgress:
+	case record.NoteAdapted, record.NoteGap, record.NoteApplied, record.NoteRound, record.NoteMemory, record.NoteRerun, record.NoteProgress:
 	}
 	if data.Status == journal.StatusFailed {
 		return eventFailed
@@ -101,8 +102,8 @@ func alertOf(run, event string, e journal.Event) (alert, error) {
 		}
 		a.Commands = append(a.Commands, command("resume", run))
 	default:
-		var note journal.Note
-		note, err = journal.Decode[journal.Note](e)
+		var note record.Note
+		note, err = journal.Decode[record.Note](e)
 		a.Agent = note.Agent
 		a.Reason = note.Message
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -20,12 +21,12 @@ type index struct {
 	seen  int64 // the Seq of the last event read
 	steps map[journal.Key]bool
 	// deliveries holds the sum of those that are recorded for each subject.
-	deliveries map[string]journal.Delivery
+	deliveries map[string]record.Delivery
 }
 
 func (n *Notifier) indexOf(s journal.Summary) *index {
 	key := [2]any{s.Run, s.Created.UnixMicro()} // an id can be used again after a prune
-	x, found := n.indexes.LoadOrStore(key, &index{run: s.Run, steps: map[journal.Key]bool{}, deliveries: map[string]journal.Delivery{}})
+	x, found := n.indexes.LoadOrStore(key, &index{run: s.Run, steps: map[journal.Key]bool{}, deliveries: map[string]record.Delivery{}})
 	if !found {
 		time.AfterFunc(keepIndex, func() { n.indexes.Delete(key) })
 	}
@@ -34,7 +35,7 @@ func (n *Notifier) indexOf(s journal.Summary) *index {
 
 // about returns the step around e, and how far its alert has got. With an error,
 // it says what it knows from the events that it could read.
-func (x *index) about(ctx context.Context, store journal.Store, e journal.Event) (step journal.Key, earlier journal.Delivery, err error) {
+func (x *index) about(ctx context.Context, store journal.Store, e journal.Event) (step journal.Key, earlier record.Delivery, err error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	err = x.update(ctx, store)
@@ -55,7 +56,7 @@ func (x *index) update(ctx context.Context, store journal.Store) error {
 			x.steps[e.Key] = true
 		}
 		if e.Kind == journal.Alerted {
-			d, _ := journal.Decode[journal.Delivery](e) // one that cannot be read has delivered nothing
+			d, _ := journal.Decode[record.Delivery](e) // one that cannot be read has delivered nothing
 			sum := x.deliveries[d.Subject]
 			sum.Sinks = append(sum.Sinks, d.Sinks...)
 			sum.Done = sum.Done || d.Done

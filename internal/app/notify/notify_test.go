@@ -17,6 +17,7 @@ import (
 	"github.com/convoke/convoke"
 	"github.com/convoke/convoke/convoketest"
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -170,8 +171,8 @@ func TestEveryKindOfTroubleIsAnAlert(t *testing.T) {
 	}, nil, convoketest.Script{"stuck": {again, again, again}}, nil)
 	r.resume(journal.StatusFailed)
 	r.process(func(context.Context) {
-		for _, kind := range []journal.NoteKind{journal.NoteBreaker, journal.NoteMCPLost, journal.NoteWarnUSD, journal.NoteGap, journal.NoteRound} {
-			e, _ := journal.NewEvent(journal.Noted, journal.Note{Kind: kind, Message: strings.Repeat("é", 5000)})
+		for _, kind := range []record.NoteKind{record.NoteBreaker, record.NoteMCPLost, record.NoteWarnUSD, record.NoteGap, record.NoteRound} {
+			e, _ := journal.NewEvent(journal.Noted, record.Note{Kind: kind, Message: strings.Repeat("é", 5000)})
 			e.Key = journal.Key("work/stuck").Sub(string(kind))
 			r.notifier.Watch("r1", e)
 		}

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/convoke/convoke/internal/app/report/plain"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text"
-	"github.com/convoke/convoke/journal"
 )
 
 // An object is part of a payload whose shape a sink prescribes.
@@ -16,15 +16,15 @@ type object = map[string]any
 // headline holds no text from a model or a tool.
 func (a alert) headline() string {
 	what := map[string]string{
-		eventRequest:                   "needs an answer",
-		eventFailed:                    "failed",
-		eventDone:                      "is done",
-		string(journal.NoteDenied):     "had something refused",
-		string(journal.NoteLoop):       "has an agent that repeats itself",
-		string(journal.NoteBreaker):    "opened a circuit breaker",
-		string(journal.NoteMCPLost):    "lost an MCP server",
-		string(journal.NoteWarnUSD):    "passed warn_usd",
-		string(journal.NoteWarnTokens): "has an agent above warn_tokens",
+		eventRequest:                  "needs an answer",
+		eventFailed:                   "failed",
+		eventDone:                     "is done",
+		string(record.NoteDenied):     "had something refused",
+		string(record.NoteLoop):       "has an agent that repeats itself",
+		string(record.NoteBreaker):    "opened a circuit breaker",
+		string(record.NoteMCPLost):    "lost an MCP server",
+		string(record.NoteWarnUSD):    "passed warn_usd",
+		string(record.NoteWarnTokens): "has an agent above warn_tokens",
 	}
 	return fmt.Sprintf("%s %s (run %s)", a.Workflow, what[a.Event], a.Run)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text/digest"
 	"github.com/convoke/convoke/journal"
 )
@@ -71,7 +72,7 @@ func (n *Notifier) send(run, event string, e journal.Event) error {
 	}
 	sinks, sinksErr := n.sinks(run, event)
 	n.report(sinksErr)
-	delivery := journal.Delivery{Subject: e.AlertSubject()}
+	delivery := record.Delivery{Subject: e.AlertSubject()}
 	tracked := summary.Alerts && delivery.Subject != ""
 	if len(sinks) == 0 && !tracked {
 		return nil
@@ -127,7 +128,7 @@ func sinkName(s engine.Sink) string {
 	return s.To + "-" + digest.Of([]byte(s.URL + "\n" + s.Key))[:6]
 }
 
-func (n *Notifier) record(run string, d journal.Delivery) error {
+func (n *Notifier) record(run string, d record.Delivery) error {
 	e, err := journal.NewEvent(journal.Alerted, d)
 	if err == nil {
 		// What was delivered is recorded even after the grace is over.

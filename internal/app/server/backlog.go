@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text/digest"
 	"github.com/convoke/convoke/journal"
 )
@@ -72,5 +73,5 @@ func queueUnlessResumed(ctx context.Context, rt *engine.Runtime, run string, sin
 			return err
 		}
 	}
-	return rt.Queue(ctx, run, journal.Queuing{})
+	return rt.Queue(ctx, run, record.Queuing{})
 }

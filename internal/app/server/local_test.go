@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -57,7 +58,7 @@ func TestARestartPicksUpOnlyTheServersOwnInterruptedRuns(t *testing.T) {
 		<-s.held
 	}
 	s.kill()
-	s.must(s.rt.Queue(t.Context(), "failed", journal.Queuing{})) // as a repeated call that came late would
+	s.must(s.rt.Queue(t.Context(), "failed", record.Queuing{})) // as a repeated call that came late would
 
 	terminal := site.open(nil)
 	_, err := terminal.Start(t.Context(), "hold", nil, engine.WithID("theirs"))

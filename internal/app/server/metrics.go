@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -95,12 +96,14 @@ func (m *metrics) observe(e journal.Event) {
 		request, _ := journal.Decode[journal.Request](e)
 		m.add("convoke_requests_total", "", 1, "kind", string(request.Kind))
 	case e.Kind == journal.Started && e.Op == journal.Tool:
-		call, _ := journal.Decode[journal.ToolIntent](e)
+		call, _ := journal.Decode[record.ToolIntent](e)
 		m.add("convoke_tool_calls_total", "", 1, "decision", string(call.Decision))
 	case e.Kind == journal.Finished && e.Op == journal.Model:
-		call, _ := journal.Decode[journal.Outcome[journal.ModelResult]](e)
+		call, _ := journal.Decode[record.Outcome[record.ModelResult]](e)
 		name := call.Value.Model
-		used := call.Value.Used()
+		var ledger journal.Ledger
+		ledger.Apply(e, call)
+		used := ledger.Under("")
 		outcome := "ok"
 		if call.Error != nil {
 			outcome = string(call.Error.Kind)

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 )
@@ -86,7 +87,7 @@ func (s *Server) carryOn(ctx context.Context, run string) error {
 	if err != nil || found.Status != journal.StatusStopped {
 		return err
 	}
-	return s.dispatch(ctx, run, journal.Queuing{})
+	return s.dispatch(ctx, run, record.Queuing{})
 }
 
 // resume dispatches a run of this project that has stopped or failed, and leaves any other as it is.
@@ -96,11 +97,11 @@ func (s *Server) resume(ctx context.Context, run string) error {
 	if err != nil || found.Status != journal.StatusStopped && found.Status != journal.StatusFailed {
 		return err
 	}
-	return s.admit(ctx, func() error { return s.dispatch(ctx, run, journal.Queuing{Retry: true}) })
+	return s.admit(ctx, func() error { return s.dispatch(ctx, run, record.Queuing{Retry: true}) })
 }
 
 // dispatch records that a run is queued, and then has it driven.
-func (s *Server) dispatch(ctx context.Context, run string, q journal.Queuing) error {
+func (s *Server) dispatch(ctx context.Context, run string, q record.Queuing) error {
 	if !s.stdio {
 		if err := s.rt.Queue(ctx, run, q); err != nil {
 			s.log.Error("dispatching", "run", run, "error", err)

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -48,7 +49,7 @@ func (r *textRelay) observe(run string, e journal.Event) {
 	if len(r.unfinished[run]) == 0 {
 		return
 	}
-	if out, _ := journal.Decode[journal.Outcome[struct{}]](e); out.Error == nil { // the run has just written it
+	if out, _ := journal.Decode[record.Outcome[struct{}]](e); out.Error == nil { // the run has just written it
 		r.forget(run, e.Key)
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/convoke/convoke/internal/media"
 	"github.com/convoke/convoke/internal/provider/dialect"
+	"github.com/convoke/convoke/internal/provider/media"
 	"github.com/convoke/convoke/model"
 	"github.com/convoke/convoke/tool"
 )

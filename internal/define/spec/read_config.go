@@ -7,8 +7,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/convoke/convoke/internal/media"
 	"github.com/convoke/convoke/internal/provider/dialect"
+	"github.com/convoke/convoke/internal/provider/media"
 	"github.com/convoke/convoke/model"
 )
 

@@ -11,6 +11,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/gate"
 	"github.com/convoke/convoke/internal/engine/meter"
 	"github.com/convoke/convoke/internal/expr"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text"
 	"github.com/convoke/convoke/internal/text/digest"
 	"github.com/convoke/convoke/internal/tools"
@@ -25,22 +26,22 @@ const (
 
 // An outcome is what came of one call.
 type outcome struct {
-	journal.ToolResult
+	record.ToolResult
 	// source is the part of Text that the journal holds already.
 	source meter.Source
 	// end is set if the call ended the agent.
-	end *journal.AgentResult
+	end *record.AgentResult
 	// left is set if the result is a part of a delegate's answer.
 	left remainder
 }
 
 func refuse(text string) outcome {
-	return outcome{ToolResult: journal.ToolResult{Text: text, Failed: true}}
+	return outcome{ToolResult: record.ToolResult{Text: text, Failed: true}}
 }
 
 // act carries out the calls of one turn, in order. Adjacent calls that only read
 // run concurrently, and the others run one at a time.
-func (a *session) act(ctx context.Context, s durable.Scope, calls []model.Call) (*journal.AgentResult, error) {
+func (a *session) act(ctx context.Context, s durable.Scope, calls []model.Call) (*record.AgentResult, error) {
 	results := make([]model.Result, len(calls))
 	for i, c := range calls {
 		results[i] = model.Result{ID: c.ID, Text: "The call was not run.", Failed: true}
@@ -56,7 +57,7 @@ func (a *session) act(ctx context.Context, s durable.Scope, calls []model.Call) 
 		tallies, loop := a.countRepeats(s, batch)
 		names := make([]string, len(tallies))
 		for i := range names {
-			names[i] = journal.CallSeries.Name(first + i + 1)
+			names[i] = record.CallSeries.Name(first + i + 1)
 		}
 		outcomes, err := durable.Fork(ctx, s, names, func(ctx context.Context, s durable.Scope, i int) (outcome, error) {
 			return a.perform(ctx, s, batch[i], a.resultRoom(len(calls)))
@@ -164,14 +165,14 @@ func (a *session) mayAsk() bool { return !a.task.Judge && !a.def.NoClarify }
 // clarify puts a question to the agent's parent, or else to a person.
 func (a *session) clarify(ctx context.Context, s durable.Scope, question string) (outcome, error) {
 	if a.task.from.delegated {
-		return outcome{end: &journal.AgentResult{Agent: a.def.Name, Question: question}}, nil
+		return outcome{end: &record.AgentResult{Agent: a.def.Name, Question: question}}, nil
 	}
 	answer, err := durable.Ask(ctx, s, journal.Request{
 		Kind: journal.Question, Summary: question,
 		Context: journal.Context{Step: a.place.Step, Agent: a.def.Name},
 	})
 	source := a.outputAt(s.Key().Sub(answer.Request), answer.Text)
-	return outcome{ToolResult: journal.ToolResult{Text: answer.Text}, source: source}, err
+	return outcome{ToolResult: record.ToolResult{Text: answer.Text}, source: source}, err
 }
 
 // A repeat counts the times that one call has given the same result in a row.
@@ -213,7 +214,7 @@ func (a *session) countRepeats(s durable.Scope, calls []model.Call) ([]*repeat, 
 }
 
 func (a *session) looping(s durable.Scope, what string) error {
-	s.Note(journal.Note{Kind: journal.NoteLoop, Agent: a.def.Name, Message: a.def.Name + " " + what})
+	s.Note(record.Note{Kind: record.NoteLoop, Agent: a.def.Name, Message: a.def.Name + " " + what})
 	return a.fault(journal.FailLoop, "%s", what)
 }
 

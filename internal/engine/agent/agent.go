@@ -20,6 +20,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/live"
 	"github.com/convoke/convoke/internal/engine/meter"
 	"github.com/convoke/convoke/internal/policy/guard"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
 )
@@ -177,21 +178,21 @@ type origin struct {
 }
 
 // Run runs an agent at s, and returns its output or its failure.
-func (r *Runner) Run(ctx context.Context, s durable.Scope, p Place, t Task) (journal.AgentResult, error) {
+func (r *Runner) Run(ctx context.Context, s durable.Scope, p Place, t Task) (record.AgentResult, error) {
 	def := r.program.Agents[t.Agent]
 	if t.from == nil {
 		t.from = &origin{step: s.Key(), first: def, answers: def}
 	}
 	a := &session{Runner: r, scope: s, def: def, task: t, outer: p}
-	res, err := durable.Once(ctx, s, durable.Work[journal.AgentIntent, journal.AgentResult]{
+	res, err := durable.Once(ctx, s, durable.Work[record.AgentIntent, record.AgentResult]{
 		Op:    journal.Agent,
 		Owns:  a.owns,
 		Begin: a.begin,
-		Do: func(ctx context.Context, intent journal.AgentIntent) (journal.AgentResult, error) {
+		Do: func(ctx context.Context, intent record.AgentIntent) (record.AgentResult, error) {
 			before := gate.StateOf(p.Workspace)
 			res, err := a.run(ctx, intent)
 			if f, ok := errors.AsType[*journal.Failure](err); ok && t.Tolerant && ownFault(f) {
-				res = journal.AgentResult{Error: f}
+				res = record.AgentResult{Error: f}
 				err = nil
 			}
 			if err == nil {

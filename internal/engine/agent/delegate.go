@@ -13,7 +13,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/gate"
 	"github.com/convoke/convoke/internal/engine/meter"
 	"github.com/convoke/convoke/internal/expr"
-	"github.com/convoke/convoke/journal"
+	"github.com/convoke/convoke/internal/record"
 )
 
 // The ways in which one agent calls another.
@@ -48,7 +48,7 @@ func (a *session) callAgent(ctx context.Context, s durable.Scope, t *gate.Tool, 
 	case h.Repeats >= a.place.Limits.Repeats && h.Repeats > 1:
 		return outcome{}, a.looping(s, fmt.Sprintf("gave %s the same input %d times", name, h.Repeats))
 	case h.Refusal != "":
-		s.Note(journal.Note{Kind: journal.NoteGap, Agent: a.def.Name, Message: fmt.Sprintf("%s could not call %s: %s", a.def.Name, name, h.Refusal)})
+		s.Note(record.Note{Kind: record.NoteGap, Agent: a.def.Name, Message: fmt.Sprintf("%s could not call %s: %s", a.def.Name, name, h.Refusal)})
 		return refuse("The call was not made: " + h.Refusal + ". Finish with what you have."), nil
 	}
 
@@ -86,7 +86,7 @@ func calledAt(s durable.Scope, name string) durable.Scope {
 
 // reportHealth tells a delegate's breaker how it ended. It is not called for a
 // result that is read back from the journal, so an old failure opens no breaker.
-func (a *session) reportHealth(res journal.AgentResult) {
+func (a *session) reportHealth(res record.AgentResult) {
 	key := breaker.Key{Name: a.def.Name}
 	switch {
 	case a.task.from.via != viaDelegate:
@@ -99,7 +99,7 @@ func (a *session) reportHealth(res journal.AgentResult) {
 
 // delegateResult turns a delegate's output, question or failure into a tool result
 // for its parent.
-func (a *session) delegateResult(ctx context.Context, s durable.Scope, name, key string, res journal.AgentResult) (outcome, error) {
+func (a *session) delegateResult(ctx context.Context, s durable.Scope, name, key string, res record.AgentResult) (outcome, error) {
 	if res.Error != nil {
 		return refuse(fmt.Sprintf("%s failed: %s", name, res.Error.Message)), nil //nolint:nilerr // the parent is told, and goes on
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/engine/meter"
 	"github.com/convoke/convoke/internal/expr"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
@@ -80,7 +81,7 @@ func (a *session) showFiles(ctx context.Context, s durable.Scope, files []journa
 		return nil
 	}
 	result.Text += "\nYou are not shown it: " + refusal
-	s.Note(journal.Note{Kind: journal.NoteDenied, Agent: a.def.Name, Message: refusal})
+	s.Note(record.Note{Kind: record.NoteDenied, Agent: a.def.Name, Message: refusal})
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/convoke/convoke/internal/engine/breaker"
 	"github.com/convoke/convoke/internal/engine/durable"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -26,7 +27,7 @@ type stepInput struct {
 
 // Apply implements [durable.Fold].
 func (r *Runner) Apply(_ journal.Event, payload any) {
-	out, ok := payload.(journal.Outcome[journal.HopResult])
+	out, ok := payload.(record.Outcome[record.HopResult])
 	if !ok {
 		return
 	}
@@ -42,21 +43,21 @@ func (r *Runner) Apply(_ journal.Event, payload any) {
 }
 
 // takeHop spends one of the step's hops. Without a name, it is for a question.
-func (a *session) takeHop(ctx context.Context, s durable.Scope, via, name, input string) (journal.HopResult, error) {
+func (a *session) takeHop(ctx context.Context, s durable.Scope, via, name, input string) (record.HopResult, error) {
 	a.hops.deciding.Lock()
 	defer a.hops.deciding.Unlock()
-	return durable.Once(ctx, s.Sub("hop"), durable.Work[struct{}, journal.HopResult]{
+	return durable.Once(ctx, s.Sub("hop"), durable.Work[struct{}, record.HopResult]{
 		Op: journal.Hop,
-		Do: func(context.Context, struct{}) (journal.HopResult, error) {
+		Do: func(context.Context, struct{}) (record.HopResult, error) {
 			return a.decideHop(via, name, input), nil
 		},
 	})
 }
 
-func (a *session) decideHop(via, name, input string) journal.HopResult {
+func (a *session) decideHop(via, name, input string) record.HopResult {
 	limits := a.outer.Limits.With(a.task.from.first.Limits)
 	step := a.task.from.step
-	h := journal.HopResult{Step: step, N: a.hops.byStep[step]}
+	h := record.HopResult{Step: step, N: a.hops.byStep[step]}
 	if name != "" {
 		h.Input = name + " " + input
 		h.Repeats = a.hops.byInput[stepInput{step, h.Input}] + 1

@@ -11,6 +11,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/gate"
 	"github.com/convoke/convoke/internal/engine/meter"
 	"github.com/convoke/convoke/internal/expr"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text"
 	"github.com/convoke/convoke/internal/tools"
 	"github.com/convoke/convoke/internal/workspace"
@@ -21,7 +22,7 @@ const instructionsRule = "This is the project's %s. Follow it, except where your
 	"A folder may have such a file of its own, which holds for the files there.\n"
 
 // instruct gives an intent its system prompt.
-func (a *session) instruct(ctx context.Context, intent *journal.AgentIntent) error {
+func (a *session) instruct(ctx context.Context, intent *record.AgentIntent) error {
 	own, err := a.ownPrompt()
 	if err != nil {
 		return a.failure(journal.FailExpression, fmt.Sprintf("the prompt of %s: %v", a.def.Name, err))

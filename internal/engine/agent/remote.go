@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/convoke/convoke/internal/engine/durable"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/internal/tools"
 	"github.com/convoke/convoke/journal"
@@ -15,7 +16,7 @@ const maxRemoteAnswer = 8 << 20
 
 // askRemote is the one turn of an agent that runs elsewhere. What it does there
 // cannot be seen, so asking it is an outside write like any other.
-func (a *session) askRemote(ctx context.Context, s durable.Scope) (*journal.AgentResult, error) {
+func (a *session) askRemote(ctx context.Context, s durable.Scope) (*record.AgentResult, error) {
 	name := tools.RemoteAgent + a.def.Name
 	found, err := a.gate.Toolbox.Find(ctx, []string{name}, nil)
 	if err != nil || len(found) == 0 {
@@ -39,5 +40,5 @@ func (a *session) askRemote(ctx context.Context, s durable.Scope) (*journal.Agen
 		return nil, a.fault(journal.FailContract, "gave an answer that does not meet its contract: %v", err)
 	}
 	output, err := plainjson.Marshal(value)
-	return &journal.AgentResult{Agent: a.def.Name, Output: output}, err
+	return &record.AgentResult{Agent: a.def.Name, Output: output}, err
 }

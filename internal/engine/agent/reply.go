@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/convoke/convoke/internal/expr"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
@@ -24,10 +25,10 @@ type ShortForm struct {
 
 // conclude ends the agent with a reply that meets its contract, or asks for a
 // repair. limit names what makes this turn the last, if anything does.
-func (a *session) conclude(reply model.Reply, limit string) (*journal.AgentResult, error) {
+func (a *session) conclude(reply model.Reply, limit string) (*record.AgentResult, error) {
 	value, err := a.accept(reply.Message.Text)
 	if err == nil {
-		end := &journal.AgentResult{Agent: a.def.Name, Partial: a.used.partial}
+		end := &record.AgentResult{Agent: a.def.Name, Partial: a.used.partial}
 		if reply.Stop == model.Length && end.Partial == "" {
 			end.Partial = "the limit on the length of a reply"
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/gate"
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/policy/guard"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 )
@@ -61,9 +62,9 @@ func (a *session) screenResults(ctx context.Context, s durable.Scope, results []
 }
 
 // close returns the agent's end, once its output has passed the guards.
-func (a *session) close(ctx context.Context, end journal.AgentResult) (journal.AgentResult, error) {
+func (a *session) close(ctx context.Context, end record.AgentResult) (record.AgentResult, error) {
 	if end.Partial != "" && end.Agent == a.def.Name && !a.task.Judge {
-		a.scope.Note(journal.Note{Kind: journal.NoteGap, Agent: a.def.Name, Message: "the answer of " + a.def.Name + " is partial, as it reached " + end.Partial})
+		a.scope.Note(record.Note{Kind: record.NoteGap, Agent: a.def.Name, Message: "the answer of " + a.def.Name + " is partial, as it reached " + end.Partial})
 	}
 	if len(a.place.Rules.Output) == 0 || end.Output == nil {
 		return end, nil
@@ -81,9 +82,9 @@ func (a *session) close(ctx context.Context, end journal.AgentResult) (journal.A
 	}
 	switch {
 	case err != nil:
-		return journal.AgentResult{}, err
+		return record.AgentResult{}, err
 	case blocked != "":
-		return journal.AgentResult{}, a.failure(journal.FailGuard, blocked)
+		return record.AgentResult{}, a.failure(journal.FailGuard, blocked)
 	}
 	end.Output = a.task.from.answers.Output.Encode(value)
 	return end, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/gate"
 	"github.com/convoke/convoke/internal/engine/live"
 	"github.com/convoke/convoke/internal/engine/meter"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text/digest"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/journal"
@@ -81,7 +82,7 @@ func (a *session) failure(kind journal.FailureKind, message string) *journal.Fai
 }
 
 // owns reports whether a stored agent had this one's task. Format 1 stored no subject.
-func (a *session) owns(stored journal.AgentIntent) bool {
+func (a *session) owns(stored record.AgentIntent) bool {
 	return stored.Agent == a.def.Name && (stored.Subject == a.subject() || stored.Subject == "")
 }
 
@@ -92,8 +93,8 @@ func (a *session) subject() string {
 	return digest.Of(fmt.Appendf(nil, "%q", a.task.Subject))[:12]
 }
 
-func (a *session) begin(ctx context.Context, _ durable.Attempt[journal.AgentIntent]) (journal.AgentIntent, error) {
-	intent := journal.AgentIntent{Agent: a.def.Name, Via: a.task.from.via, Hop: a.task.from.hop, Subject: a.subject()}
+func (a *session) begin(ctx context.Context, _ durable.Attempt[record.AgentIntent]) (record.AgentIntent, error) {
+	intent := record.AgentIntent{Agent: a.def.Name, Via: a.task.from.via, Hop: a.task.from.hop, Subject: a.subject()}
 	if limit := a.Spent(a.outer); limit != "" {
 		return intent, a.failure(journal.FailLimit, "cannot start, as "+limit+" is used up")
 	}
@@ -117,9 +118,9 @@ func (a *session) begin(ctx context.Context, _ durable.Attempt[journal.AgentInte
 	return intent, err
 }
 
-func (a *session) run(ctx context.Context, intent journal.AgentIntent) (journal.AgentResult, error) {
+func (a *session) run(ctx context.Context, intent record.AgentIntent) (record.AgentResult, error) {
 	if err := a.prepare(ctx, intent); err != nil {
-		return journal.AgentResult{}, err
+		return record.AgentResult{}, err
 	}
 	takeTurn := a.takeTurn
 	if a.def.URL != "" {
@@ -127,7 +128,7 @@ func (a *session) run(ctx context.Context, intent journal.AgentIntent) (journal.
 	}
 	for {
 		a.turn++
-		s := a.scope.Nth(journal.TurnSeries, a.turn)
+		s := a.scope.Nth(record.TurnSeries, a.turn)
 		end, err := takeTurn(ctx, s)
 		if end == nil {
 			a.pending.Withdraw()
@@ -138,7 +139,7 @@ func (a *session) run(ctx context.Context, intent journal.AgentIntent) (journal.
 			}
 		}
 		if err != nil {
-			return journal.AgentResult{}, err
+			return record.AgentResult{}, err
 		}
 		if end != nil {
 			a.noteUnread()
@@ -148,7 +149,7 @@ func (a *session) run(ctx context.Context, intent journal.AgentIntent) (journal.
 }
 
 // prepare readies the first turn.
-func (a *session) prepare(ctx context.Context, intent journal.AgentIntent) error {
+func (a *session) prepare(ctx context.Context, intent record.AgentIntent) error {
 	resumed := a.toolset == nil
 	if err := a.loadTools(ctx); err != nil {
 		return err
@@ -169,7 +170,7 @@ func (a *session) prepare(ctx context.Context, intent journal.AgentIntent) error
 	a.safe.next = a.opening
 	a.conversation = meter.NewConversation(a.scope.Key(), a.def.Name, intent.System, a.toolset.offered, a.outputSchema())
 	for _, name := range a.inputFields() {
-		a.conversation.QuoteInText(meter.Source{Text: intent.Field(name), Quote: journal.Piece{Input: name}})
+		a.conversation.QuoteInText(meter.Source{Text: intent.Field(name), Quote: record.Piece{Input: name}})
 	}
 	a.renew()
 	return nil
@@ -188,7 +189,7 @@ func (a *session) inputFields() (names []string) {
 
 // outputAt returns the source of a text that the work at key gave.
 func (a *session) outputAt(key journal.Key, text string) meter.Source {
-	return meter.Source{Text: text, Quote: journal.Piece{Output: key.Below(a.scope.Key())}}
+	return meter.Source{Text: text, Quote: record.Piece{Output: key.Below(a.scope.Key())}}
 }
 
 // rewind takes the conversation back to the last call that changed something, and
@@ -212,7 +213,7 @@ func (a *session) markSafe() {
 
 // takeTurn makes one model call and acts on the reply. It returns how the agent
 // ended, if it did.
-func (a *session) takeTurn(ctx context.Context, s durable.Scope) (*journal.AgentResult, error) {
+func (a *session) takeTurn(ctx context.Context, s durable.Scope) (*record.AgentResult, error) {
 	limit, err := a.reached(ctx, s)
 	if err != nil {
 		return nil, err
@@ -251,7 +252,7 @@ func (a *session) takeTurn(ctx context.Context, s durable.Scope) (*journal.Agent
 }
 
 // call sends the next message, and adds the reply to the conversation.
-func (a *session) call(ctx context.Context, s durable.Scope, noTools, prose bool) (*journal.ModelResult, error) {
+func (a *session) call(ctx context.Context, s durable.Scope, noTools, prose bool) (*record.ModelResult, error) {
 	a.conversation.Add(a.next)
 	a.next = model.Message{Role: model.User}
 	a.pending = nil
@@ -278,7 +279,7 @@ func (a *session) call(ctx context.Context, s durable.Scope, noTools, prose bool
 	a.countThinking(res.Reply)
 	a.used.time += res.Took
 	if warn := a.place.Limits.WarnTokens; a.used.tokens > warn {
-		a.scope.Note(journal.Note{Kind: journal.NoteWarnTokens, Agent: a.def.Name,
+		a.scope.Note(record.Note{Kind: record.NoteWarnTokens, Agent: a.def.Name,
 			Message: fmt.Sprintf("%s has used %d tokens, which is above its warn_tokens of %d", a.def.Name, a.used.tokens, warn)})
 	}
 	if res.TooLong == "" {

@@ -46,7 +46,7 @@ func (ts *toolset) add(t *gate.Tool) {
 	ts.offered = append(ts.offered, model.Tool{Name: name, Description: t.Description, Args: t.Args})
 }
 
-// describe returns the offered tools as [journal.AgentIntent.Offered] holds them.
+// describe returns the offered tools as [record.AgentIntent.Offered] holds them.
 func (ts *toolset) describe() string {
 	if len(ts.offered) == 0 {
 		return ""

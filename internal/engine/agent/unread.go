@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text"
-	"github.com/convoke/convoke/journal"
 )
 
 // A delegate's long answer reaches its parent in parts. The parent gets the next by
@@ -48,7 +48,7 @@ func (u *usage) keep(left remainder) {
 func (a *session) noteUnread() {
 	for i, key := range slices.Sorted(maps.Keys(a.used.unread)) {
 		delegate, _, _ := strings.Cut(key, " ")
-		a.scope.Sub("unread-" + strconv.Itoa(i+1)).Note(journal.Note{Kind: journal.NoteGap, Agent: a.def.Name,
+		a.scope.Sub("unread-" + strconv.Itoa(i+1)).Note(record.Note{Kind: record.NoteGap, Agent: a.def.Name,
 			Message: fmt.Sprintf("%s did not read the last %d bytes of an answer from %s", a.def.Name, len(a.used.unread[key]), delegate)})
 	}
 }

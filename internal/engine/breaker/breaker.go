@@ -10,7 +10,7 @@ import (
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/engine/durable"
-	"github.com/convoke/convoke/journal"
+	"github.com/convoke/convoke/internal/record"
 )
 
 // maxStreaks is the size at which a set forgets the breakers that are not open.
@@ -59,7 +59,7 @@ func (b *Set) Failed(s durable.Scope, key Key, policy spec.Recovery) {
 	st.failures++
 	if st.failures >= policy.BreakerThreshold && !time.Now().Before(st.until) {
 		st.until = time.Now().Add(policy.BreakerCooldown)
-		s.Note(journal.Note{Kind: journal.NoteBreaker,
+		s.Note(record.Note{Kind: record.NoteBreaker,
 			Message: fmt.Sprintf("%s has failed %d times in a row, and is paused for %s", key.Name, st.failures, policy.BreakerCooldown)})
 	}
 	if b.streaks == nil {

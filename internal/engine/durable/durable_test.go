@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/convoke/convoke/internal/engine/durable"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/journal/sqlite"
 )
@@ -30,7 +31,7 @@ func run(t *testing.T, f func(bench)) {
 		}
 		defer store.Close()
 		b := bench{t, store}
-		b.post(journal.Created, journal.Creation{}, journal.Event{})
+		b.post(journal.Created, record.Creation{}, journal.Event{})
 		f(b)
 	})
 }
@@ -220,7 +221,7 @@ func TestBranchesThatWaitForAPersonMakeRoomInTheWindow(t *testing.T) {
 
 func itemNames(n int) (names []string) {
 	for i := range n {
-		names = append(names, journal.ItemSeries.Name(i))
+		names = append(names, record.ItemSeries.Name(i))
 	}
 	return names
 }

@@ -4,13 +4,14 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
 // A historyIndex looks up what the journal held when the run was claimed. It never
 // changes.
 type historyIndex struct {
-	work  map[workKey]*record // the last attempt at each
+	work  map[workKey]*storedAttempt // the last attempt at each
 	asked map[journal.Key]*journal.Event
 	noted map[journal.Key]bool
 	// failedAt is the Seq at which the run last ended as failed. A failure
@@ -23,24 +24,24 @@ type workKey struct {
 	key journal.Key
 }
 
-// A record is an attempt at some work. Either event may be missing.
-type record struct {
+// A storedAttempt is one try at some work. Either event may be missing.
+type storedAttempt struct {
 	started, finished *journal.Event
 	attempt           int
-	before            *record
+	before            *storedAttempt
 }
 
 func indexHistory(history []journal.Event) *historyIndex {
-	h := &historyIndex{work: map[workKey]*record{}, asked: map[journal.Key]*journal.Event{}, noted: map[journal.Key]bool{}}
+	h := &historyIndex{work: map[workKey]*storedAttempt{}, asked: map[journal.Key]*journal.Event{}, noted: map[journal.Key]bool{}}
 	for i := range history {
 		e := &history[i]
 		at := workKey{e.Op, e.Key}
 		switch e.Kind {
 		case journal.Started:
-			h.work[at] = &record{started: e, attempt: e.Attempt, before: h.work[at]}
+			h.work[at] = &storedAttempt{started: e, attempt: e.Attempt, before: h.work[at]}
 		case journal.Finished:
 			if h.work[at] == nil {
-				h.work[at] = new(record)
+				h.work[at] = new(storedAttempt)
 			}
 			h.work[at].finished = e
 			h.work[at].attempt = e.Attempt
@@ -61,7 +62,7 @@ func indexHistory(history []journal.Event) *historyIndex {
 // recall returns the attempt that would come next at s, and the outcome of the
 // last one. stands reports whether that outcome still holds: a success always
 // does, and a failure does until it has failed the run.
-func recall[I, T any](s Scope, w Work[I, T]) (next Attempt[I], out journal.Outcome[T], stands bool, err error) {
+func recall[I, T any](s Scope, w Work[I, T]) (next Attempt[I], out record.Outcome[T], stands bool, err error) {
 	history := s.run.history
 	rec := history.work[workKey{w.Op, s.key}]
 	if rec == nil {
@@ -79,7 +80,7 @@ func recall[I, T any](s Scope, w Work[I, T]) (next Attempt[I], out journal.Outco
 		next.Last = &last
 	}
 	if rec.finished != nil {
-		out, err = journal.Decode[journal.Outcome[T]](*rec.finished)
+		out, err = journal.Decode[record.Outcome[T]](*rec.finished)
 		if err != nil || out.Error == nil {
 			return next, out, true, err
 		}
@@ -94,7 +95,7 @@ func recall[I, T any](s Scope, w Work[I, T]) (next Attempt[I], out journal.Outco
 
 // replayAttempts gives apply the attempts up to rec that were made since the run
 // last failed, just as [Once] gave them when they were made.
-func replayAttempts[I any](h *historyIndex, rec *record, apply func(Progress[I])) error {
+func replayAttempts[I any](h *historyIndex, rec *storedAttempt, apply func(Progress[I])) error {
 	if rec == nil || rec.started == nil || rec.started.Seq < h.failedAt {
 		return nil
 	}
@@ -109,7 +110,7 @@ func replayAttempts[I any](h *historyIndex, rec *record, apply func(Progress[I])
 	if rec.finished == nil {
 		return nil
 	}
-	out, err := journal.Decode[journal.Outcome[json.RawMessage]](*rec.finished)
+	out, err := journal.Decode[record.Outcome[json.RawMessage]](*rec.finished)
 	if out.Error != nil {
 		apply(Progress[I]{N: rec.attempt, Intent: intent, Failure: out.Error, Failed: rec.finished.Time})
 	}

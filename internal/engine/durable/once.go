@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -23,8 +24,8 @@ type Work[I, T any] struct {
 	// Begin returns the intent. Its error is passed on and not stored.
 	Begin func(ctx context.Context, a Attempt[I]) (I, error)
 	// Admit, if not nil, holds an attempt back until it may start, and then calls
-	// record. So one lock can cover both a look at a [Fold] and the intent that changes it.
-	Admit func(ctx context.Context, intent I, record func()) error
+	// start, which records it. So one lock can cover both a look at a [Fold] and the intent that changes it.
+	Admit func(ctx context.Context, intent I, start func()) error
 	// Do does the work. If its error is a [*journal.Failure], that is stored
 	// with the result. After any other error the outcome is unknown.
 	Do func(ctx context.Context, intent I) (T, error)
@@ -89,7 +90,7 @@ func Once[I, T any](ctx context.Context, s Scope, w Work[I, T]) (T, error) {
 		}
 		value, err := w.Do(ctx, intent)
 		failure, failed := errors.AsType[*journal.Failure](err)
-		out = journal.Outcome[T]{Value: value, Error: failure}
+		out = record.Outcome[T]{Value: value, Error: failure}
 		// While the run is being stopped, only an effect's failure is stored.
 		settled = err == nil || failed && (w.Effect || ctx.Err() == nil)
 		if settled {
@@ -126,12 +127,12 @@ func begin[I, T any](ctx context.Context, s Scope, w Work[I, T], a *Attempt[I]) 
 	default:
 		intent = *a.Last
 	}
-	record := func() {
+	start := func() {
 		s.run.record(journal.Event{Kind: journal.Started, Op: w.Op, Key: s.key, Attempt: a.N}, intent)
 	}
 	if w.Admit == nil {
-		record()
-	} else if err := w.Admit(ctx, intent, record); err != nil {
+		start()
+	} else if err := w.Admit(ctx, intent, start); err != nil {
 		return intent, interruption(ctx, err)
 	}
 	w.apply(Progress[I]{N: a.N, Intent: intent})

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -35,7 +36,7 @@ type Job struct {
 	// History is the run's journal so far, unpacked.
 	History []journal.Event
 	// Resumption, if not nil, is recorded as the reason for taking the run.
-	Resumption *journal.Resumption
+	Resumption *record.Resumption
 	// Folds are given the work and the notes in History, and then each new one.
 	Folds []Fold
 	// Watch, if not nil, is given each event once it is stored, in order.

@@ -1,6 +1,9 @@
 package durable
 
-import "github.com/convoke/convoke/journal"
+import (
+	"github.com/convoke/convoke/internal/record"
+	"github.com/convoke/convoke/journal"
+)
 
 // A Scope is a position in a run. In one call of [Job.Work], each kind of work may
 // be done at a position only once, and by one goroutine.
@@ -15,7 +18,7 @@ type Scope struct {
 func (s Scope) Sub(name string) Scope { return s.At(s.key.Sub(name)) }
 
 // Nth returns the nth position of a series inside s.
-func (s Scope) Nth(of journal.Series, n int) Scope { return s.Sub(of.Name(n)) }
+func (s Scope) Nth(of record.Series, n int) Scope { return s.Sub(of.Name(n)) }
 
 // Beside returns a position next to s, as [journal.Key.Beside] names it.
 func (s Scope) Beside(mark string) Scope { return s.At(s.key.Beside(mark)) }
@@ -37,7 +40,7 @@ func (s Scope) Key() journal.Key { return s.key }
 func (s Scope) Run() string { return s.run.id }
 
 // Note records n, unless this position has had a note of its kind before.
-func (s Scope) Note(n journal.Note) {
+func (s Scope) Note(n record.Note) {
 	key := s.key.Sub(string(n.Kind))
 	if _, again := s.run.noted.LoadOrStore(key, true); !again && !s.run.history.noted[key] {
 		s.run.record(journal.Event{Kind: journal.Noted, Key: key}, n)

@@ -10,6 +10,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/engine/gate"
 	"github.com/convoke/convoke/internal/expr"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -110,7 +111,7 @@ func (r *Run) callTool(ctx context.Context, s durable.Scope, v view, step *spec.
 	value, err := r.Gate.Value(t, out)
 	err = cmp.Or(err, t.Gave(step.ReadFields, out))
 	if err != nil && out.Unseen {
-		s.Note(journal.Note{Kind: journal.NoteGap, Message: name + " was vouched for without its result, so its step is null"})
+		s.Note(record.Note{Kind: record.NoteGap, Message: name + " was vouched for without its result, so its step is null"})
 		return result{}, nil
 	} else if err != nil {
 		return result{}, fail(journal.FailContract, "%s ran, but its output does not meet its contract: %v", name, err)

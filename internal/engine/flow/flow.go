@@ -20,6 +20,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/rerun"
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/policy/guard"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
@@ -28,7 +29,7 @@ import (
 // Options are what one run is made of.
 type Options struct {
 	Program  *spec.Program
-	Creation journal.Creation
+	Creation record.Creation
 	// Started is what expressions see as run.started.
 	Started time.Time
 	// Rules are the guard rules that hold throughout the run.

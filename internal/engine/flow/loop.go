@@ -8,13 +8,14 @@ import (
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/engine/durable"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
 func (r *Run) loop(ctx context.Context, s durable.Scope, v view, step *spec.Step) (result, error) {
 	var last result
 	for n := 1; ; n++ {
-		at := s.Nth(journal.RoundSeries, n)
+		at := s.Nth(record.RoundSeries, n)
 		before := v.bind("round", int64(n)).bind("previous", decode(last.Output)).withRejected("previous", last.Rejected)
 		res, after, err := r.sequence(ctx, at, before, step.Steps)
 		if err != nil {
@@ -56,7 +57,7 @@ func (r *Run) anotherRound(ctx context.Context, s durable.Scope, step *spec.Step
 	if n < step.Max {
 		return true, nil
 	}
-	at := s.Nth(journal.RoundSeries, n).Sub("exhausted")
+	at := s.Nth(record.RoundSeries, n).Sub("exhausted")
 	summary := fmt.Sprintf("%s is not finished after %d rounds", s.Key(), n)
 	switch cmp.Or(step.Exhausted, r.Program.Recovery.Exhausted) {
 	case spec.ExhaustedAccept:

@@ -9,6 +9,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/agent"
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/engine/gate"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
 )
@@ -60,7 +61,7 @@ const resolveTask = "Two changes were merged, and these files are in conflict:\n
 // resolve has the maker settle conflicts, and checks that it did.
 func (r *Run) resolve(ctx context.Context, s durable.Scope, v view, paths []string) error {
 	for try := 1; ; try++ {
-		at := s.Nth(journal.TrySeries, try)
+		at := s.Nth(record.TrySeries, try)
 		brief := &agent.Brief{Material: fmt.Sprintf(resolveTask, strings.Join(paths, "\n"))}
 		_, err := r.agents.Run(ctx, at.Sub(spec.Resolver), v.Place, agent.Task{Agent: spec.Resolver, Brief: brief})
 		if err != nil {

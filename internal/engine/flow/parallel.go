@@ -12,6 +12,7 @@ import (
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/engine/gate"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
 )
@@ -45,7 +46,7 @@ func (r *Run) each(ctx context.Context, s durable.Scope, v view, step *spec.Step
 	}
 	names := make([]string, len(items))
 	for i := range items {
-		names[i] = journal.ItemSeries.Name(i)
+		names[i] = record.ItemSeries.Name(i)
 	}
 	countDone := progress(s, len(items))
 	return r.fanOut(ctx, s, v, step, names,
@@ -74,7 +75,7 @@ func progress(s durable.Scope, total int) (countDone func()) {
 		defer mu.Unlock()
 		done++
 		if total > longList && (done%every == 0 || done == total) {
-			s.Sub(strconv.Itoa(done)).Note(journal.Note{Kind: journal.NoteProgress, Message: fmt.Sprintf("%d of %d items done", done, total)})
+			s.Sub(strconv.Itoa(done)).Note(record.Note{Kind: record.NoteProgress, Message: fmt.Sprintf("%d of %d items done", done, total)})
 		}
 	}
 }

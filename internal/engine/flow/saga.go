@@ -5,7 +5,7 @@ import (
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/engine/durable"
-	"github.com/convoke/convoke/journal"
+	"github.com/convoke/convoke/internal/record"
 )
 
 // saga runs a sequence, and undoes its outside writes if it fails. The failure
@@ -13,12 +13,12 @@ import (
 // A resume then starts it afresh, under new keys.
 func (r *Run) saga(ctx context.Context, s durable.Scope, v view, step *spec.Step) (result, error) {
 	for try := 1; ; try++ {
-		at := s.Nth(journal.TrySeries, try)
+		at := s.Nth(record.TrySeries, try)
 		res, err := r.frame(ctx, at, v, &spec.Step{Kind: spec.StepsStep, Optional: true},
-			func(context.Context) (journal.StepIntent, error) {
-				return journal.StepIntent{Kind: string(spec.StepsStep)}, nil
+			func(context.Context) (record.StepIntent, error) {
+				return record.StepIntent{Kind: string(spec.StepsStep)}, nil
 			},
-			func(ctx context.Context, _ journal.StepIntent) (result, error) {
+			func(ctx context.Context, _ record.StepIntent) (result, error) {
 				res, _, err := r.sequence(ctx, at, v, step.Steps)
 				return res, err
 			})

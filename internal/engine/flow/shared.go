@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -24,7 +25,7 @@ type sharedStore struct {
 // Apply implements [durable.Fold]. It stores each report as an object with its
 // agent and time. One that is only a text has that as what.
 func (st *sharedStore) Apply(_ journal.Event, payload any) {
-	step, _ := payload.(journal.Outcome[result])
+	step, _ := payload.(record.Outcome[result])
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	for _, report := range step.Value.Reports {
@@ -58,15 +59,15 @@ func asList(entries []any) []any {
 }
 
 // reports returns the decisions and open questions in an agent's output.
-func reports(res journal.AgentResult) []journal.Report {
+func reports(res record.AgentResult) []record.Report {
 	var fields map[string]json.RawMessage
 	_ = json.Unmarshal(res.Output, &fields) // an output of another shape reports nothing
-	var found []journal.Report
+	var found []record.Report
 	for _, list := range []string{decisions, openQuestions} {
 		var values []json.RawMessage
 		_ = json.Unmarshal(fields[list], &values)
 		for _, value := range values {
-			found = append(found, journal.Report{List: list, Agent: res.Agent, Time: time.Now().UTC(), Value: value})
+			found = append(found, record.Report{List: list, Agent: res.Agent, Time: time.Now().UTC(), Value: value})
 		}
 	}
 	return found

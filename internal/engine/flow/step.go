@@ -9,6 +9,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/engine/gate"
 	"github.com/convoke/convoke/internal/expr"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
@@ -16,7 +17,7 @@ import (
 
 // A result is a step's value. Beside an error, it is the review so far if the
 // error came from inside verify, and otherwise empty.
-type result = journal.StepResult
+type result = record.StepResult
 
 // step runs one step at s. Its condition and its input are evaluated once, and
 // read back from then on.
@@ -25,18 +26,18 @@ func (r *Run) step(ctx context.Context, s durable.Scope, v view, step *spec.Step
 	v.Place = v.Inside(s, step.Limits)
 	v.Step = s.Key()
 	res, err := r.frame(ctx, s, v, step,
-		func(ctx context.Context) (intent journal.StepIntent, err error) {
+		func(ctx context.Context) (intent record.StepIntent, err error) {
 			err = r.evaluate(ctx, s, v, func(vars map[string]any) { intent = intend(step, vars) })
 			if err != nil {
 				return intent, err
 			}
 			return r.withReuse(ctx, s, v, intent), nil
 		},
-		func(ctx context.Context, intent journal.StepIntent) (result, error) {
+		func(ctx context.Context, intent record.StepIntent) (result, error) {
 			return r.perform(ctx, s, v, step, intent)
 		})
 	if err == nil && res.Error != nil {
-		s.Note(journal.Note{Kind: journal.NoteGap, Message: fmt.Sprintf("the optional step %s failed: %s", s.Key(), res.Error)})
+		s.Note(record.Note{Kind: record.NoteGap, Message: fmt.Sprintf("the optional step %s failed: %s", s.Key(), res.Error)})
 	}
 	return res, err
 }
@@ -44,18 +45,18 @@ func (r *Run) step(ctx context.Context, s durable.Scope, v view, step *spec.Step
 // frame records a step around body. If the step is optional, a failure is the
 // result's Error, and the workspace is as it was before.
 func (r *Run) frame(ctx context.Context, s durable.Scope, v view, step *spec.Step,
-	intend func(context.Context) (journal.StepIntent, error), body func(context.Context, journal.StepIntent) (result, error),
+	intend func(context.Context) (record.StepIntent, error), body func(context.Context, record.StepIntent) (result, error),
 ) (result, error) {
 	before := gate.StateOf(v.Workspace)
-	res, err := durable.Once(ctx, s, durable.Work[journal.StepIntent, result]{
+	res, err := durable.Once(ctx, s, durable.Work[record.StepIntent, result]{
 		Op: journal.Step,
-		Owns: func(stored journal.StepIntent) bool {
+		Owns: func(stored record.StepIntent) bool {
 			return stored.Kind == string(step.Kind) && stored.Target == step.Target
 		},
-		Begin: func(ctx context.Context, _ durable.Attempt[journal.StepIntent]) (journal.StepIntent, error) {
+		Begin: func(ctx context.Context, _ durable.Attempt[record.StepIntent]) (record.StepIntent, error) {
 			return intend(ctx)
 		},
-		Do: func(ctx context.Context, intent journal.StepIntent) (result, error) {
+		Do: func(ctx context.Context, intent record.StepIntent) (result, error) {
 			res, err := body(ctx, intent)
 			if f, ok := errors.AsType[*journal.Failure](err); ok && ctx.Err() == nil {
 				if f.Step == "" {
@@ -78,8 +79,8 @@ func (r *Run) frame(ctx context.Context, s durable.Scope, v view, step *spec.Ste
 	return res, err
 }
 
-func intend(step *spec.Step, vars map[string]any) journal.StepIntent {
-	intent := journal.StepIntent{Kind: string(step.Kind), Target: step.Target}
+func intend(step *spec.Step, vars map[string]any) record.StepIntent {
+	intent := record.StepIntent{Kind: string(step.Kind), Target: step.Target}
 	runs, err := holds(step.If, vars)
 	var input any
 	switch {
@@ -101,7 +102,7 @@ func intend(step *spec.Step, vars map[string]any) journal.StepIntent {
 	return intent
 }
 
-func (r *Run) perform(ctx context.Context, s durable.Scope, v view, step *spec.Step, intent journal.StepIntent) (result, error) {
+func (r *Run) perform(ctx context.Context, s durable.Scope, v view, step *spec.Step, intent record.StepIntent) (result, error) {
 	switch {
 	case intent.Error != nil:
 		failure := *intent.Error

@@ -9,6 +9,7 @@ import (
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/engine/gate"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/journal"
@@ -71,7 +72,7 @@ func (r *Run) verify(ctx context.Context, s durable.Scope, v view, step *spec.St
 func (t *trial) rounds(ctx context.Context, s durable.Scope) error {
 	subject, err := t.firstVersion(ctx, s)
 	for n := 1; err == nil; n++ {
-		at := s.Nth(journal.RoundSeries, n)
+		at := s.Nth(record.RoundSeries, n)
 		if err := t.examine(ctx, at, subject, n); err != nil {
 			return err
 		}
@@ -81,7 +82,7 @@ func (t *trial) rounds(ctx context.Context, s durable.Scope) error {
 		t.remember(at)
 		soFar := t.review.Result()
 		value, _ := plainjson.Marshal(soFar) // a result always encodes
-		note := journal.Note{Kind: journal.NoteRound, Message: string(soFar.Verdict), Value: value}
+		note := record.Note{Kind: record.NoteRound, Message: string(soFar.Verdict), Value: value}
 		if t.step.Verify.Diff != nil && soFar.Verdict != review.Incomplete {
 			note.Tree = gate.StateOf(t.Place.Workspace).Tree
 		}
@@ -148,7 +149,7 @@ func (t *trial) runChecks(ctx context.Context, s durable.Scope) error {
 		if isAnalyser {
 			room = maxStepResult
 		}
-		out, err := t.Gate.Call(ctx, s.Nth(journal.CheckSeries, i+1), place.Caller("", room), name, check, orEmpty(nil))
+		out, err := t.Gate.Call(ctx, s.Nth(record.CheckSeries, i+1), place.Caller("", room), name, check, orEmpty(nil))
 		if err != nil {
 			return err
 		}

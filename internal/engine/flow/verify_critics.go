@@ -13,6 +13,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/agent"
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/engine/meter"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/review/lessons"
 	"github.com/convoke/convoke/journal"
@@ -143,7 +144,7 @@ func (t *trial) hearIntegrator(ctx context.Context, s durable.Scope, hearings []
 		task := agent.Task{Agent: integrator, Brief: &agent.Brief{Material: hearings[i].Message}, Tolerant: true}
 		out, err := t.judge(ctx, s, t.placeToRead(integrator, hearings[i].Part), task)
 		if out.Error != nil {
-			s.Note(journal.Note{Kind: journal.NoteGap, Message: fmt.Sprintf("findings stand unverified, as the integrator failed: %s", out.Error.Message)})
+			s.Note(record.Note{Kind: record.NoteGap, Message: fmt.Sprintf("findings stand unverified, as the integrator failed: %s", out.Error.Message)})
 		}
 		return out.Output, err
 	})
@@ -190,7 +191,7 @@ func dispensable[T any](ctx context.Context, s durable.Scope, consequence string
 	return durable.Decide(ctx, s, func() (T, error) {
 		value, err := work()
 		if f, ok := errors.AsType[*journal.Failure](err); ok && ctx.Err() == nil && !byPerson(f) {
-			s.Note(journal.Note{Kind: journal.NoteGap, Message: fmt.Sprintf("%s: %v", consequence, f)})
+			s.Note(record.Note{Kind: record.NoteGap, Message: fmt.Sprintf("%s: %v", consequence, f)})
 			return *new(T), nil
 		}
 		return value, err
@@ -202,7 +203,7 @@ func byPerson(f *journal.Failure) bool {
 }
 
 // judge runs a critic or the integrator, on a throwaway copy of the workspace.
-func (t *trial) judge(ctx context.Context, s durable.Scope, place agent.Place, task agent.Task) (journal.AgentResult, error) {
+func (t *trial) judge(ctx context.Context, s durable.Scope, place agent.Place, task agent.Task) (record.AgentResult, error) {
 	place, discard := t.fork(s, place)
 	defer discard()
 	task.Judge = true
@@ -215,5 +216,5 @@ func inPart(name string, part, parts int) string {
 	if parts == 1 {
 		return name
 	}
-	return string(journal.Key(journal.PartSeries.Name(part + 1)).Sub(name))
+	return string(journal.Key(record.PartSeries.Name(part + 1)).Sub(name))
 }

@@ -6,9 +6,9 @@ import (
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/engine/durable"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/text/plainjson"
-	"github.com/convoke/convoke/journal"
 )
 
 // Remembering returns the step that a run's memory belongs to, or nil: the first of
@@ -23,7 +23,7 @@ func Remembering(p *spec.Program) *spec.Step {
 }
 
 // PastOf returns what a review starts from, or nil if it has no memory.
-func PastOf(change journal.Change) (past *review.Past, err error) {
+func PastOf(change record.Change) (past *review.Past, err error) {
 	if change.Past != nil {
 		err = json.Unmarshal(change.Past, &past)
 	}
@@ -47,8 +47,8 @@ func (t *trial) remember(s durable.Scope) {
 	t.remembered = true
 	memory := t.review.Memory()
 	value, _ := plainjson.Marshal(memory) // it always encodes
-	s.Note(journal.Note{Kind: journal.NoteMemory, Value: value})
+	s.Note(record.Note{Kind: record.NoteMemory, Value: value})
 	if err := t.Remember(memory); err != nil {
-		s.Note(journal.Note{Kind: journal.NoteGap, Message: fmt.Sprintf("the next review cannot start from this one: %v", err)})
+		s.Note(record.Note{Kind: record.NoteGap, Message: fmt.Sprintf("the next review cannot start from this one: %v", err)})
 	}
 }

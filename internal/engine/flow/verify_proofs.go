@@ -9,10 +9,10 @@ import (
 	"github.com/convoke/convoke/internal/engine/agent"
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/engine/gate"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/internal/workspace"
-	"github.com/convoke/convoke/journal"
 )
 
 // proofTimeout bounds one run of a proof. The prover has warmed the build cache by then.
@@ -190,7 +190,7 @@ func (t *trial) runProof(ctx context.Context, s durable.Scope, state workspace.S
 
 	caller := place.Caller(t.terms.Prover, maxCheckOutput)
 	caller.Secrets = gate.NoSecrets
-	var out journal.ToolResult
+	var out record.ToolResult
 	for i, c := range calls {
 		found, err := t.tool(ctx, view{Place: place}, c.tool)
 		if err != nil {
@@ -199,7 +199,7 @@ func (t *trial) runProof(ctx context.Context, s durable.Scope, state workspace.S
 		limited := *found
 		limited.Timeout = min(proofTimeout, place.Limits.Time)
 		args, _ := plainjson.Marshal(c.args) // they are plain values
-		out, err = t.Gate.Call(ctx, s.Nth(journal.CallSeries, i+1), caller, c.tool, &limited, args)
+		out, err = t.Gate.Call(ctx, s.Nth(record.CallSeries, i+1), caller, c.tool, &limited, args)
 		if err != nil || out.Failed {
 			return proofRun{failed: c.tool == "shell" && ranAndFailed(out.Text), output: out.Text}, err
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/engine/gate"
 	"github.com/convoke/convoke/internal/expr"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/internal/workspace"
@@ -20,7 +21,7 @@ import (
 type version struct {
 	*review.Subject
 	// change is what is known of a diff beyond its text.
-	change journal.Change
+	change record.Change
 }
 
 // firstVersion returns what the first round examines. With no artifact yet,
@@ -95,9 +96,9 @@ func (t *trial) takeDiff(ctx context.Context) (workspace.Change, error) {
 	return change, err
 }
 
-func (t *trial) change() journal.Change { return *cmp.Or(t.Creation.Change, new(journal.Change)) }
+func (t *trial) change() record.Change { return *cmp.Or(t.Creation.Change, new(record.Change)) }
 
-func (t *trial) parseDiff(diff string, change journal.Change) (version, error) {
+func (t *trial) parseDiff(diff string, change record.Change) (version, error) {
 	v, err := parsed(ParseDiff(diff, change, t.Program.Review))
 	v.change = change
 	return v, err

@@ -9,14 +9,14 @@ import (
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/engine/meter"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/workspace"
-	"github.com/convoke/convoke/journal"
 )
 
 // ParseDiff reads a diff, and skips what the base marks as generated unless
 // review.yaml includes it.
-func ParseDiff(diff string, change journal.Change, settings review.Settings) (*review.Subject, error) {
+func ParseDiff(diff string, change record.Change, settings review.Settings) (*review.Subject, error) {
 	generated := slices.DeleteFunc(slices.Clone(change.Generated), func(name string) bool { return review.Matches(settings.Include, name) })
 	subject, err := review.ParseDiff(diff, generated, settings.Bulk(change.Exclude))
 	if err != nil {
@@ -32,7 +32,7 @@ func ParseDiff(diff string, change journal.Change, settings review.Settings) (*r
 }
 
 // Survey surveys a diff for a critic with so much room.
-func Survey(subject *review.Subject, tree *review.Tree, change journal.Change, settings review.Settings, room int) (*review.Survey, error) {
+func Survey(subject *review.Subject, tree *review.Tree, change record.Change, settings review.Settings, room int) (*review.Survey, error) {
 	return review.NewSurvey(subject, tree, review.SurveyOptions{
 		Settings:  settings,
 		Vendored:  change.Vendored,

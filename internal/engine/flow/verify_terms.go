@@ -6,9 +6,9 @@ import (
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/expr"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/workspace"
-	"github.com/convoke/convoke/journal"
 )
 
 // verifyTerms are a verify step with its expressions evaluated.
@@ -96,7 +96,7 @@ func (t *trial) options(room int) review.Options {
 }
 
 // WithChange completes the options for the review of a diff.
-func WithChange(o review.Options, change journal.Change, settings review.Settings) review.Options {
+func WithChange(o review.Options, change record.Change, settings review.Settings) review.Options {
 	o.Description = change.Description
 	o.Messages = change.Messages
 	o.Dismissals = settings.Dismissed

@@ -8,6 +8,7 @@ import (
 
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/policy/guard"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -19,7 +20,7 @@ func (c *call) approvalOf(n int) durable.Scope { return c.scope.Sub(numbered("ap
 // They may approve it with other arguments, which the gate then judges. It asks
 // once more if it has a new reason to, or if it refuses them: a slip in the JSON
 // must not cost a run its call.
-func (c *call) askApproval(ctx context.Context, n int, d guard.Decision) (journal.ToolIntent, error) {
+func (c *call) askApproval(ctx context.Context, n int, d guard.Decision) (record.ToolIntent, error) {
 	at := c.approvalOf(n)
 	var complaint string
 	for round := 2; ; round++ {
@@ -79,26 +80,26 @@ func (c *call) approvalRequest(d guard.Decision, complaint string) journal.Reque
 }
 
 // answered returns the call's intent as an answer has decided it.
-func (c *call) answered(d guard.Decision, answer journal.Answer) journal.ToolIntent {
+func (c *call) answered(d guard.Decision, answer journal.Answer) record.ToolIntent {
 	intent := c.intent
 	intent.Rule = d.Rule
 	intent.By = answer.By
-	intent.Decision = journal.Denied
+	intent.Decision = record.Denied
 	switch {
 	case answer.Lapsed:
 		intent.Text = "Nobody approved this call before its deadline."
 	case answer.Option != journal.OptionApprove:
 		intent.Text = "A person denied this call. " + answer.Text
 	default:
-		intent.Decision = journal.Approved
+		intent.Decision = record.Approved
 	}
 	return intent
 }
 
-func (c *call) refused(d guard.Decision) journal.ToolIntent {
+func (c *call) refused(d guard.Decision) record.ToolIntent {
 	intent := c.intent
 	intent.Rule = d.Rule
-	intent.Decision = journal.Refused
+	intent.Decision = record.Refused
 	intent.Text = d.Reason
 	return intent
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/policy/guard"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text/digest"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/internal/tools"
@@ -33,7 +34,7 @@ type call struct {
 
 	// intent holds what all attempts share. Its arguments are normalised, so
 	// what is judged is exactly what runs.
-	intent  journal.ToolIntent
+	intent  record.ToolIntent
 	args    map[string]any
 	invalid error
 	// delivery is worked out for each attempt, as a person's answer may bring new values.
@@ -52,7 +53,7 @@ func newCall(g *Gate, s durable.Scope, by Caller, name string, t *Tool, args jso
 	if t == nil {
 		c.tool = &Tool{Tool: tools.Tool{Spec: tool.Spec{Name: name}}}
 	}
-	c.intent = journal.ToolIntent{Agent: by.Agent, Tool: c.tool.Name, Asked: fingerprint(name, args), Risk: c.tool.Risk, Reach: string(c.tool.Reach)}
+	c.intent = record.ToolIntent{Agent: by.Agent, Tool: c.tool.Name, Asked: fingerprint(name, args), Risk: c.tool.Risk, Reach: string(c.tool.Reach)}
 	c.setArgs(args)
 	if by.Agent == "" {
 		c.intent.Spec = Describe(c.tool)
@@ -85,8 +86,8 @@ func (c *call) setArgs(args json.RawMessage) {
 	c.intent.ArgsHash = digest.Of(args)
 }
 
-func (c *call) once(ctx context.Context, op journal.Op) (journal.ToolResult, error) {
-	return durable.Once(ctx, c.scope, durable.Work[journal.ToolIntent, journal.ToolResult]{
+func (c *call) once(ctx context.Context, op journal.Op) (record.ToolResult, error) {
+	return durable.Once(ctx, c.scope, durable.Work[record.ToolIntent, record.ToolResult]{
 		Op:     op,
 		Effect: true,
 		Owns:   c.owns,
@@ -99,7 +100,7 @@ func (c *call) once(ctx context.Context, op journal.Op) (journal.ToolResult, err
 
 // owns compares a call as it was asked for, since its normal form depends on
 // today's schema. Format 1 stored only the normal form.
-func (c *call) owns(stored journal.ToolIntent) bool {
+func (c *call) owns(stored record.ToolIntent) bool {
 	return stored.Asked == c.intent.Asked || stored.Asked == ""
 }
 
@@ -111,13 +112,13 @@ func fingerprint(name string, args json.RawMessage) string {
 }
 
 // begin decides an attempt, and takes a slot for it if it runs.
-func (c *call) begin(ctx context.Context, a durable.Attempt[journal.ToolIntent]) (journal.ToolIntent, error) {
+func (c *call) begin(ctx context.Context, a durable.Attempt[record.ToolIntent]) (record.ToolIntent, error) {
 	intent, err := c.decide(ctx, a)
 	if err != nil || !intent.Decision.Runs() {
 		return intent, err
 	}
 	if cooldown := c.Breakers.Open(c.breaker()); cooldown > 0 && a.Last == nil && c.undoes == nil {
-		intent.Decision = journal.Refused
+		intent.Decision = record.Refused
 		intent.Rule = "circuit_breaker"
 		intent.Text = fmt.Sprintf("%s keeps failing, and is paused for another %s.", c.breaker().Name, cooldown.Round(time.Second))
 		return intent, nil
@@ -125,18 +126,18 @@ func (c *call) begin(ctx context.Context, a durable.Attempt[journal.ToolIntent])
 	return intent, c.Slots.Take(ctx)
 }
 
-func (c *call) decide(ctx context.Context, a durable.Attempt[journal.ToolIntent]) (journal.ToolIntent, error) {
+func (c *call) decide(ctx context.Context, a durable.Attempt[record.ToolIntent]) (record.ToolIntent, error) {
 	if a.Last != nil && a.Last.Requested != nil {
 		c.setArgs(a.Last.Args) // a person's change holds for every later attempt
 	}
 	intent := c.intent
-	if a.Last != nil && a.Last.Decision == journal.Denied && a.Failure == nil {
+	if a.Last != nil && a.Last.Decision == record.Denied && a.Failure == nil {
 		return *a.Last, nil // only the record of its result was lost
 	}
 	if left, ok := c.memory.leftFromLastTry(c.scope.Key(), intent); ok {
 		c.setArgs(left.intent.Args)
 		intent = c.intent
-		intent.Decision = journal.Assumed
+		intent.Decision = record.Assumed
 		intent.Rule = "stands"
 		intent.Text = left.result
 		return intent, nil
@@ -154,14 +155,14 @@ func (c *call) decide(ctx context.Context, a durable.Attempt[journal.ToolIntent]
 		if doubt := c.doubtAbout(a.N - 1); c.doubtful(*a.Last) || doubt.Asked() {
 			c.unsure = false
 			answer, err := c.askInDoubt(ctx, doubt, a.Failure)
-			intent.Decision = journal.Approved
+			intent.Decision = record.Approved
 			intent.By = answer.By
 			intent.Rule = "in_doubt"
 			if answer.Option == journal.OptionDone {
-				intent.Decision = journal.Assumed
+				intent.Decision = record.Assumed
 				intent.Text = answer.Text
 			}
-			if err != nil || intent.Decision == journal.Assumed {
+			if err != nil || intent.Decision == record.Assumed {
 				return intent, err
 			}
 		}
@@ -173,13 +174,13 @@ func (c *call) decide(ctx context.Context, a durable.Attempt[journal.ToolIntent]
 	intent.Rule = d.Rule
 	switch {
 	case d.Verdict == guard.Refuse:
-		intent.Decision = journal.Refused
+		intent.Decision = record.Refused
 		intent.Text = d.Reason
-	case intent.Decision == journal.Approved:
+	case intent.Decision == record.Approved:
 	case d.Verdict == guard.Ask || c.approvalOf(a.N).Asked():
 		return c.askApproval(ctx, a.N, d)
 	default:
-		intent.Decision = journal.Allowed
+		intent.Decision = record.Allowed
 	}
 	return intent, nil
 }
@@ -230,21 +231,21 @@ func (c *call) unlessRepeated(d guard.Decision) guard.Decision {
 }
 
 // lost reports whether the last attempt may or may not have had its effect.
-func lost(a durable.Attempt[journal.ToolIntent]) bool {
-	return a.Last != nil && a.Last.Decision != journal.Refused && a.Last.Decision != journal.Denied &&
+func lost(a durable.Attempt[record.ToolIntent]) bool {
+	return a.Last != nil && a.Last.Decision != record.Refused && a.Last.Decision != record.Denied &&
 		(a.Failure == nil || a.Failure.Kind == journal.FailUnknown)
 }
 
 // doubtful reports whether a person must be asked if a lost attempt happened,
 // because it is an outside write that cannot safely be retried.
-func (c *call) doubtful(last journal.ToolIntent) bool {
+func (c *call) doubtful(last record.ToolIntent) bool {
 	if !writesOutside(last) {
 		return false
 	}
-	return !c.tool.Idempotent || last.Decision == journal.Assumed || c.retries > c.Policy.ToolRetries
+	return !c.tool.Idempotent || last.Decision == record.Assumed || c.retries > c.Policy.ToolRetries
 }
 
-func writesOutside(i journal.ToolIntent) bool {
+func writesOutside(i record.ToolIntent) bool {
 	return tools.Reach(i.Reach) == tools.Outside && i.Risk != tool.Read
 }
 

@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/convoke/convoke/internal/expr"
-	"github.com/convoke/convoke/internal/media"
+	"github.com/convoke/convoke/internal/provider/media"
 	"github.com/convoke/convoke/internal/text"
 	"github.com/convoke/convoke/internal/text/digest"
 	"github.com/convoke/convoke/internal/tools"

@@ -17,6 +17,7 @@ import (
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/policy/guard"
 	"github.com/convoke/convoke/internal/policy/secrets"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/internal/tools"
 	"github.com/convoke/convoke/internal/workspace"
@@ -80,7 +81,7 @@ type Options struct {
 	// Project tells this run's tools from those of the same name in other projects.
 	Project string
 	// Repeats, if not nil, names another run of the same job that has made a write like this one.
-	Repeats func(step journal.Key, call journal.ToolIntent) (run string)
+	Repeats func(step journal.Key, call record.ToolIntent) (run string)
 }
 
 // A Gate makes the tool calls of one run. Its methods may be called concurrently.
@@ -91,7 +92,7 @@ type Gate struct {
 }
 
 // New returns the gate of the run that c created at the given time.
-func New(o Options, c journal.Creation, created time.Time) *Gate {
+func New(o Options, c record.Creation, created time.Time) *Gate {
 	g := &Gate{Options: o}
 	g.memory.start(c, created)
 	if c.Change != nil {
@@ -130,7 +131,7 @@ type Caller struct {
 }
 
 // Call makes one call of the named tool. t is nil if the caller has no such tool.
-func (g *Gate) Call(ctx context.Context, s durable.Scope, by Caller, name string, t *Tool, args json.RawMessage) (journal.ToolResult, error) {
+func (g *Gate) Call(ctx context.Context, s durable.Scope, by Caller, name string, t *Tool, args json.RawMessage) (record.ToolResult, error) {
 	c := newCall(g, s, by, name, t, args)
 	res, err := c.once(ctx, journal.Tool)
 	if err == nil && res.Workspace != nil {
@@ -140,9 +141,9 @@ func (g *Gate) Call(ctx context.Context, s durable.Scope, by Caller, name string
 }
 
 // Changed returns the state of ws, if it is no longer before.
-func Changed(ws *workspace.Workspace, before workspace.State) *journal.Snapshot {
+func Changed(ws *workspace.Workspace, before workspace.State) *record.Snapshot {
 	if now := StateOf(ws); now != before {
-		return (*journal.Snapshot)(&now)
+		return (*record.Snapshot)(&now)
 	}
 	return nil
 }
@@ -163,10 +164,10 @@ func Described(t *Tool) bool {
 
 // Describe returns tools as the journal holds them.
 func Describe(all ...*Tool) string {
-	var specs []journal.ToolSpec
+	var specs []record.ToolSpec
 	for _, t := range all {
 		if Described(t) {
-			specs = append(specs, journal.ToolSpec{Spec: t.Spec, Wire: t.Wire, Reach: string(t.Reach), Undoable: t.Undo != nil})
+			specs = append(specs, record.ToolSpec{Spec: t.Spec, Wire: t.Wire, Reach: string(t.Reach), Undoable: t.Undo != nil})
 		}
 	}
 	if specs == nil {

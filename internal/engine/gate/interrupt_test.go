@@ -13,6 +13,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/gate"
 	"github.com/convoke/convoke/internal/policy/guard"
 	"github.com/convoke/convoke/internal/policy/secrets"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/testkit/gittest"
 	"github.com/convoke/convoke/internal/tools"
 	"github.com/convoke/convoke/internal/workspace"
@@ -39,12 +40,12 @@ func must[T any](value T, err error) T {
 }
 
 // drive makes the one call of the run r, or reads it back.
-func drive(ctx context.Context, store journal.Store, by gate.Caller, t tools.Tool) (res journal.ToolResult, err error) {
+func drive(ctx context.Context, store journal.Store, by gate.Caller, t tools.Tool) (res record.ToolResult, err error) {
 	owner := must(store.Claim(ctx, "r"))
 	defer owner.Release(context.WithoutCancel(ctx), math.MaxInt64) //nolint:errcheck // Drive may have released it
 	history := must(journal.Read(ctx, store, "r"))
 	options := gate.Options{Toolbox: noProcesses{}, Masker: secrets.New(secrets.Options{}), Breakers: new(breaker.Set)}
-	g := gate.New(options, journal.Creation{}, history[0].Time)
+	g := gate.New(options, record.Creation{}, history[0].Time)
 	_, err = durable.Drive(ctx, durable.Job{ID: "r", Owner: owner, History: history, Folds: []durable.Fold{g},
 		Work: func(ctx context.Context, s durable.Scope) (journal.Ending, error) {
 			res, err = g.Call(ctx, s.Sub("check"), by, t.Name, gate.Prepare(t), []byte("{}"))
@@ -56,7 +57,7 @@ func drive(ctx context.Context, store journal.Store, by gate.Caller, t tools.Too
 func TestAnInterruptionWhileACommandsEditsAreRecordedIsNoFailureOfTheCommand(t *testing.T) {
 	store := must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "journal.db")))
 	defer store.Close()
-	if err := store.Post(t.Context(), "r", must(journal.NewEvent(journal.Created, journal.Creation{}))); err != nil {
+	if err := store.Post(t.Context(), "r", must(journal.NewEvent(journal.Created, record.Creation{}))); err != nil {
 		t.Fatal(err)
 	}
 	files := must(workspace.Open(t.TempDir(), gittest.New(t).Write("log", "one\n").Dir))

@@ -14,6 +14,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/policy/guard"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/tools"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
@@ -28,14 +29,14 @@ type memory struct {
 	salt string
 
 	mu      sync.Mutex
-	steered bool                               // whether the run has read text that could steer an agent
-	servers map[string]bool                    // the MCP servers whose descriptions an agent has read
-	open    map[journal.Key]journal.ToolIntent // the calls that have no result yet
-	failed  map[sameCall]bool                  // outside writes
-	unsure  map[journal.Key]journal.ToolIntent // outside writes with no known outcome
-	written []write                            // outside writes that have not been undone, oldest first
-	left    []leftover                         // those of them that a saga could not undo
-	reused  map[journal.Key]string             // the earlier runs that made the writes of reused steps
+	steered bool                              // whether the run has read text that could steer an agent
+	servers map[string]bool                   // the MCP servers whose descriptions an agent has read
+	open    map[journal.Key]record.ToolIntent // the calls that have no result yet
+	failed  map[sameCall]bool                 // outside writes
+	unsure  map[journal.Key]record.ToolIntent // outside writes with no known outcome
+	written []write                           // outside writes that have not been undone, oldest first
+	left    []leftover                        // those of them that a saga could not undo
+	reused  map[journal.Key]string            // the earlier runs that made the writes of reused steps
 	urls    map[string]bool
 	unread  []string                   // texts whose URLs are not in urls yet
 	files   map[string]model.MediaType // the run's pictures and PDFs, by ID
@@ -45,12 +46,12 @@ type memory struct {
 // A sameCall is equal for calls of one tool with the same arguments.
 type sameCall struct{ tool, argsHash string }
 
-func callOf(intent journal.ToolIntent) sameCall { return sameCall{intent.Tool, intent.ArgsHash} }
+func callOf(intent record.ToolIntent) sameCall { return sameCall{intent.Tool, intent.ArgsHash} }
 
 // A write is a completed outside write.
 type write struct {
 	key    journal.Key
-	intent journal.ToolIntent
+	intent record.ToolIntent
 	result string
 }
 
@@ -70,13 +71,13 @@ func ReadsDiff(ctx context.Context, s durable.Scope) error {
 	return err
 }
 
-func (m *memory) start(c journal.Creation, created time.Time) {
+func (m *memory) start(c record.Creation, created time.Time) {
 	m.salt = strconv.FormatInt(created.UnixMicro(), 10)
 	m.steered = c.Change != nil
 	m.servers = map[string]bool{}
-	m.open = map[journal.Key]journal.ToolIntent{}
+	m.open = map[journal.Key]record.ToolIntent{}
 	m.failed = map[sameCall]bool{}
-	m.unsure = map[journal.Key]journal.ToolIntent{}
+	m.unsure = map[journal.Key]record.ToolIntent{}
 	m.reused = map[journal.Key]string{}
 	m.urls = map[string]bool{}
 	m.unread = []string{string(c.Input)}
@@ -98,16 +99,16 @@ func (m *memory) apply(e journal.Event, payload any) {
 	defer m.mu.Unlock()
 	m.steered = m.steered || e.Op == journal.Diff
 	switch p := payload.(type) {
-	case journal.StepIntent:
+	case record.StepIntent:
 		m.reuse(e.Key, p.Reused)
-	case journal.AgentIntent:
+	case record.AgentIntent:
 		m.offered(p.Tools)
 		m.steered = m.steered || p.Instructions != ""
-	case journal.ToolIntent:
+	case record.ToolIntent:
 		if e.Op == journal.Tool {
 			m.started(e.Key, p)
 		}
-	case journal.Outcome[journal.ToolResult]:
+	case record.Outcome[record.ToolResult]:
 		if e.Op == journal.Tool {
 			m.finished(e.Key, p)
 		} else if p.Error == nil {
@@ -118,7 +119,7 @@ func (m *memory) apply(e journal.Event, payload any) {
 }
 
 // reuse records what a step's work did in an earlier run, if the step is reused.
-func (m *memory) reuse(step journal.Key, earlier *journal.Reuse) {
+func (m *memory) reuse(step journal.Key, earlier *record.Reuse) {
 	if earlier == nil {
 		return
 	}
@@ -133,7 +134,7 @@ func (m *memory) offered(list string) {
 	if !strings.Contains(list, "mcp__") {
 		return
 	}
-	var specs []journal.ToolSpec
+	var specs []record.ToolSpec
 	_ = json.Unmarshal([]byte(list), &specs) // Describe wrote it
 	for _, s := range specs {
 		if server, _ := guard.SplitMCP(s.Name); server != "" {
@@ -142,17 +143,17 @@ func (m *memory) offered(list string) {
 	}
 }
 
-func (m *memory) started(key journal.Key, intent journal.ToolIntent) {
+func (m *memory) started(key journal.Key, intent record.ToolIntent) {
 	m.open[key] = intent
 	if writesOutside(intent) && intent.Decision.Runs() {
 		m.unsure[key] = intent
 	}
 }
 
-func (m *memory) finished(key journal.Key, out journal.Outcome[journal.ToolResult]) {
+func (m *memory) finished(key journal.Key, out record.Outcome[record.ToolResult]) {
 	intent := m.open[key]
 	delete(m.open, key)
-	if intent.Decision == journal.Refused || intent.Decision == journal.Denied {
+	if intent.Decision == record.Refused || intent.Decision == record.Denied {
 		return
 	}
 	if out.Error == nil || out.Error.Kind != journal.FailUnknown {
@@ -174,15 +175,15 @@ func (m *memory) finished(key journal.Key, out journal.Outcome[journal.ToolResul
 }
 
 // Steers reports whether a call brings in text that could steer an agent.
-func Steers(call journal.ToolIntent) bool {
+func Steers(call record.ToolIntent) bool {
 	reach := tools.Reach(call.Reach)
 	reads := call.Risk == tool.Read || call.Risk == tool.Unclassified || reach == tools.Sandbox ||
 		strings.HasPrefix(call.Tool, tools.RemoteAgent)
-	return reads && reach != tools.Agent && call.Decision != journal.Refused && call.Decision != journal.Denied
+	return reads && reach != tools.Agent && call.Decision != record.Refused && call.Decision != record.Denied
 }
 
 // Writes returns the outside writes that have happened, or may have, and were not undone.
-func (g *Gate) Writes() map[journal.Key]journal.ToolIntent {
+func (g *Gate) Writes() map[journal.Key]record.ToolIntent {
 	writes := within(&g.memory, g.memory.unsure, "")
 	for _, w := range g.memory.within("") {
 		writes[w.key] = w.intent
@@ -192,7 +193,7 @@ func (g *Gate) Writes() map[journal.Key]journal.ToolIntent {
 
 // about returns what the run's earlier calls say about a call, and about its URL
 // if it has one.
-func (m *memory) about(intent journal.ToolIntent, url string) (steered, failedBefore, knownURL bool) {
+func (m *memory) about(intent record.ToolIntent, url string) (steered, failedBefore, knownURL bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if url != "" {
@@ -253,7 +254,7 @@ func (m *memory) leave(try journal.Key, w write) {
 
 // leftFromLastTry returns the write at key, if an earlier try of a
 // saga made the same write at the same position, and could not undo it.
-func (m *memory) leftFromLastTry(key journal.Key, intent journal.ToolIntent) (_ write, ok bool) {
+func (m *memory) leftFromLastTry(key journal.Key, intent record.ToolIntent) (_ write, ok bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, l := range m.left {

@@ -8,6 +8,7 @@ import (
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/policy/secrets"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -26,14 +27,14 @@ type mentions struct {
 // apply takes in the output or the failure of an agent, and a round's review.
 func (m *mentions) apply(e journal.Event, payload any) {
 	switch p := payload.(type) {
-	case journal.Outcome[journal.AgentResult]:
+	case record.Outcome[record.AgentResult]:
 		m.add(e.Data)
-	case journal.StepIntent:
+	case record.StepIntent:
 		if p.Reused != nil && (p.Kind == string(spec.AgentStep) || p.Kind == string(spec.VerifyStep)) {
 			m.add(p.Reused.Result.Output)
 		}
-	case journal.Note:
-		if p.Kind == journal.NoteRound {
+	case record.Note:
+		if p.Kind == record.NoteRound {
 			m.add(p.Value)
 		}
 	}

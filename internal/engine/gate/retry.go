@@ -9,6 +9,7 @@ import (
 
 	"github.com/convoke/convoke/internal/engine/breaker"
 	"github.com/convoke/convoke/internal/engine/durable"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/tools"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/tool"
@@ -18,7 +19,7 @@ const retryPause = 500 * time.Millisecond
 
 // apply counts the attempts whose outcome is unknown. The count starts again once
 // a person has looked at the call.
-func (c *call) apply(p durable.Progress[journal.ToolIntent]) {
+func (c *call) apply(p durable.Progress[record.ToolIntent]) {
 	if p.N > 1 && c.doubtAbout(p.N-1).Asked() {
 		c.retries = 0
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/expr"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/internal/tools"
@@ -28,18 +29,18 @@ const (
 )
 
 // do carries an attempt out, as it was decided.
-func (c *call) do(ctx context.Context, intent journal.ToolIntent) (res journal.ToolResult, err error) {
+func (c *call) do(ctx context.Context, intent record.ToolIntent) (res record.ToolResult, err error) {
 	switch intent.Decision {
-	case journal.Allowed, journal.Approved:
+	case record.Allowed, record.Approved:
 		res, err = c.run(ctx, intent)
 		c.Slots.Give()
-	case journal.Assumed:
+	case record.Assumed:
 		c.keep(&res, intent.Text)
 		res.Unseen = intent.Text == ""
-	case journal.Refused, journal.Denied:
-		res = journal.ToolResult{Text: strings.TrimSpace(intent.Text), Failed: true}
+	case record.Refused, record.Denied:
+		res = record.ToolResult{Text: strings.TrimSpace(intent.Text), Failed: true}
 		if c.invalid == nil {
-			c.scope.Note(journal.Note{Kind: journal.NoteDenied, Agent: c.Agent, Message: c.tool.Name + " was not run: " + res.Text})
+			c.scope.Note(record.Note{Kind: record.NoteDenied, Agent: c.Agent, Message: c.tool.Name + " was not run: " + res.Text})
 		}
 		if c.Strict {
 			err = c.failure(journal.FailGuard, res.Text)
@@ -51,13 +52,13 @@ func (c *call) do(ctx context.Context, intent journal.ToolIntent) (res journal.T
 	return res, err
 }
 
-func (c *call) run(ctx context.Context, intent journal.ToolIntent) (journal.ToolResult, error) {
+func (c *call) run(ctx context.Context, intent record.ToolIntent) (record.ToolResult, error) {
 	before := StateOf(c.Workspace)
 	start := time.Now()
 	var files []model.Part
 	output, err := c.invoke(ctx, writesOutside(intent), func(p model.Part) { files = append(files, p) })
 	if err != nil && ctx.Err() != nil {
-		return journal.ToolResult{Failed: true}, context.Cause(ctx)
+		return record.ToolResult{Failed: true}, context.Cause(ctx)
 	}
 	unknown := errors.Is(err, tool.ErrUnknown)
 	if c.tool.Reach == tools.Sandbox && !unknown {
@@ -65,7 +66,7 @@ func (c *call) run(ctx context.Context, intent journal.ToolIntent) (journal.Tool
 		snapshotErr := c.Workspace.Snapshot(ctx)
 		if snapshotErr != nil && ctx.Err() != nil {
 			// That is no fault of the command. With no result stored, a resume runs it again.
-			return journal.ToolResult{Failed: true}, context.Cause(ctx)
+			return record.ToolResult{Failed: true}, context.Cause(ctx)
 		}
 		if snapshotErr != nil {
 			err = errors.Join(err, snapshotErr)
@@ -75,13 +76,13 @@ func (c *call) run(ctx context.Context, intent journal.ToolIntent) (journal.Tool
 	if errors.Is(err, syscall.ENOSPC) && c.tool.edits() {
 		// No agent can mend this. With no result stored, a resume makes the call again.
 		c.Workspace.Restore(before)
-		return journal.ToolResult{Failed: true}, fmt.Errorf("%s: %w\n  Free some space for Convoke's state directory, then resume the run", c.tool.Name, syscall.ENOSPC)
+		return record.ToolResult{Failed: true}, fmt.Errorf("%s: %w\n  Free some space for Convoke's state directory, then resume the run", c.tool.Name, syscall.ENOSPC)
 	}
 	if unknown && c.tool.edits() {
 		c.Workspace.Restore(before)
 		err = fmt.Errorf("%w\nIts changes to the workspace were undone", err)
 	}
-	res := journal.ToolResult{Failed: err != nil, Took: time.Since(start), Workspace: Changed(c.Workspace, before)}
+	res := record.ToolResult{Failed: err != nil, Took: time.Since(start), Workspace: Changed(c.Workspace, before)}
 	if err != nil {
 		output = err.Error()
 	}
@@ -103,7 +104,7 @@ func (c *call) run(ctx context.Context, intent journal.ToolIntent) (journal.Tool
 }
 
 // keep puts a masked output in res, as much as the caller can take. An undo needs all of it.
-func (c *call) keep(res *journal.ToolResult, output string) {
+func (c *call) keep(res *record.ToolResult, output string) {
 	res.Text = text.Head(output, c.MaxResult)
 	if res.Text != output && c.tool.Undo != nil && !res.Failed {
 		res.Whole = output
@@ -168,7 +169,7 @@ func (c *call) mask(output string, err error) string {
 // judge decides what a tool's error leads to. With nil, the error is the caller's
 // result. A failure of kind FailUnknown leads to another attempt, and begin first
 // asks a person about that unless a retry is harmless.
-func (c *call) judge(intent journal.ToolIntent, res journal.ToolResult, unknown bool) error {
+func (c *call) judge(intent record.ToolIntent, res record.ToolResult, unknown bool) error {
 	remote := c.tool.Reach == tools.Outside || c.tool.Reach == tools.Web
 	harmless := remote && (c.tool.Risk == tool.Read || c.tool.Idempotent)
 	retry := harmless && (unknown || c.tool.Reach == tools.Outside) && c.retries < c.Policy.ToolRetries

@@ -10,6 +10,7 @@ import (
 
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/policy/guard"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text"
 	"github.com/convoke/convoke/internal/text/digest"
 	"github.com/convoke/convoke/journal"
@@ -66,7 +67,7 @@ func (g *Gate) Screen(ctx context.Context, s durable.Scope, sc Screening) (value
 				continue
 			}
 		}
-		at.Note(journal.Note{Kind: journal.NoteDenied, Agent: sc.Agent, Message: why})
+		at.Note(record.Note{Kind: record.NoteDenied, Agent: sc.Agent, Message: why})
 		return nil, why, nil
 	}
 	return value, "", nil

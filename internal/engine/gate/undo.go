@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/convoke/convoke/internal/engine/durable"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -17,18 +18,18 @@ import (
 func (g *Gate) Undo(ctx context.Context, s durable.Scope, by Caller) error {
 	reused := within(&g.memory, g.memory.reused, s.Key())
 	for _, key := range slices.Sorted(maps.Keys(reused)) {
-		s.At(key).Note(journal.Note{Kind: journal.NoteGap, Message: fmt.Sprintf("%s was reused, so its writes stand until run %s is rolled back", key, reused[key])})
+		s.At(key).Note(record.Note{Kind: record.NoteGap, Message: fmt.Sprintf("%s was reused, so its writes stand until run %s is rolled back", key, reused[key])})
 	}
 	unsure := within(&g.memory, g.memory.unsure, s.Key())
 	for _, key := range slices.Sorted(maps.Keys(unsure)) {
-		s.At(key).Note(journal.Note{Kind: journal.NoteGap, Message: fmt.Sprintf("the call of %s at %s may or may not have happened, and was not undone", unsure[key].Tool, key)})
+		s.At(key).Note(record.Note{Kind: record.NoteGap, Message: fmt.Sprintf("the call of %s at %s may or may not have happened, and was not undone", unsure[key].Tool, key)})
 	}
 	for _, w := range g.memory.within(s.Key()) {
 		// Only a server can fail to be found. It has no undos, and must not hold up the others.
 		found, _ := g.Toolbox.Find(ctx, []string{w.intent.Tool}, by.Workspace)
 		at := s.At(w.key)
 		if len(found) == 0 || found[0].Undo == nil {
-			at.Note(journal.Note{Kind: journal.NoteGap, Message: fmt.Sprintf("%s has no undo, so its call at %s stands", w.intent.Tool, w.key)})
+			at.Note(record.Note{Kind: record.NoteGap, Message: fmt.Sprintf("%s has no undo, so its call at %s stands", w.intent.Tool, w.key)})
 			g.memory.leave(s.Key(), w)
 			continue
 		}

@@ -7,12 +7,12 @@ import (
 
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/policy/guard"
-	"github.com/convoke/convoke/journal"
+	"github.com/convoke/convoke/internal/record"
 )
 
 // Value returns a result of t as a step's value: its output, or {text, files?}. An MCP
 // tool's result that is a JSON object also gives its fields.
-func (g *Gate) Value(t *Tool, res journal.ToolResult) (any, error) {
+func (g *Gate) Value(t *Tool, res record.ToolResult) (any, error) {
 	text := res.Text
 	if t.output != nil {
 		v, err := expr.Decode([]byte(text))
@@ -52,7 +52,7 @@ func (t *Tool) Declares(fields []string) error {
 }
 
 // Gave returns an error if a result is only text, and one of these fields is another.
-func (t *Tool) Gave(fields []string, res journal.ToolResult) error {
+func (t *Tool) Gave(fields []string, res record.ToolResult) error {
 	for _, name := range fields {
 		isFiles := name == "files" && res.Files != nil
 		if name != "text" && !isFiles && t.fieldsOf(res.Text) == nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/convoke/convoke/internal/engine/durable"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 )
@@ -34,12 +35,12 @@ func (a *Account) Open(s durable.Scope, limit, warn *model.USD) *Account {
 
 // reserve takes a slot and records intent, as soon as its reservation fits every
 // account. If it never will, a person is asked to raise the limit.
-func (t *turn) reserve(ctx context.Context, intent journal.ModelIntent, record func()) error {
+func (t *turn) reserve(ctx context.Context, intent record.ModelIntent, start func()) error {
 	for {
 		if err := t.Slots.Take(ctx); err != nil {
 			return err
 		}
-		short, err := t.fit(ctx, intent, record)
+		short, err := t.fit(ctx, intent, start)
 		if err == nil && short == nil {
 			return nil
 		}
@@ -64,12 +65,12 @@ type shortfall struct {
 // fit records intent if every account can pay for it, which charges it to the
 // ledger. If one cannot, fit waits for that account's calls in flight, which may
 // cost less than they reserved. It returns a shortfall once there are none left.
-func (t *turn) fit(ctx context.Context, intent journal.ModelIntent, record func()) (*shortfall, error) {
+func (t *turn) fit(ctx context.Context, intent record.ModelIntent, start func()) (*shortfall, error) {
 	for {
 		t.mu.Lock()
 		short := t.short(intent.Reserved)
 		if short == nil {
-			record()
+			start()
 			for a := t.Account; a != nil; a = a.parent {
 				a.inFlight += intent.Reserved
 			}
@@ -103,11 +104,11 @@ func (t *turn) short(need model.USD) *shortfall {
 
 // raise asks for more money. The request belongs to the limit, not to the
 // call, so one answer releases every call that waits on it.
-func (t *turn) raise(ctx context.Context, short *shortfall, intent journal.ModelIntent) error {
+func (t *turn) raise(ctx context.Context, short *shortfall, intent record.ModelIntent) error {
 	a := short.account
 	needed := short.spent + intent.Reserved
 	const cent = model.Dollar / 100
-	answer, err := durable.Ask(ctx, a.scope.Nth(journal.BudgetSeries, short.raises+1), journal.Request{
+	answer, err := durable.Ask(ctx, a.scope.Nth(record.BudgetSeries, short.raises+1), journal.Request{
 		Kind: journal.Budget,
 		Summary: fmt.Sprintf("%s has spent %s of its limit of %s, and %s's next call could cost %s. It needs a limit of at least %s.",
 			cmp.Or(a.scope.Key(), "The run"), short.spent, short.limit, intent.Agent, intent.Reserved, (needed+cent-1)/cent*cent),
@@ -131,14 +132,14 @@ func (t *turn) raise(ctx context.Context, short *shortfall, intent journal.Model
 
 // settle ends an attempt's time in flight, and gives its slot back. Its result is
 // recorded by then, so the ledger has its cost in place of its reservation.
-func (t *turn) settle(intent journal.ModelIntent) {
+func (t *turn) settle(intent record.ModelIntent) {
 	defer t.Slots.Give()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for a := t.Account; a != nil; a = a.parent {
 		a.inFlight -= intent.Reserved
 		if spent := t.ledger.Under(a.scope.Key()).USD - a.inFlight; a.warn != nil && spent > *a.warn {
-			a.scope.Note(journal.Note{Kind: journal.NoteWarnUSD,
+			a.scope.Note(record.Note{Kind: record.NoteWarnUSD,
 				Message: fmt.Sprintf("%s has spent %s, which is above its warn_usd of %s", cmp.Or(a.scope.Key(), "the run"), spent, *a.warn)})
 		}
 	}

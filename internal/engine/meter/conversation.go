@@ -9,6 +9,7 @@ import (
 	"hash"
 	"unicode"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 )
@@ -140,7 +141,7 @@ func (c *Conversation) maxTokens(name string) int {
 
 // recordUsage stores the provider's token count for a reply that is about to be
 // added.
-func (c *Conversation) recordUsage(res *journal.ModelResult) {
+func (c *Conversation) recordUsage(res *record.ModelResult) {
 	if res.TooLong != "" {
 		return
 	}

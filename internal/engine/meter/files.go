@@ -5,7 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/convoke/convoke/internal/media"
+	"github.com/convoke/convoke/internal/provider/media"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 )
@@ -24,7 +25,7 @@ func (c *Conversation) Files() []model.Part { return slices.Clip(c.files) }
 
 func references(parts []model.Part) (files []journal.File) {
 	for _, p := range parts {
-		files = append(files, journal.FileOf(p))
+		files = append(files, record.FileOf(p))
 	}
 	return files
 }

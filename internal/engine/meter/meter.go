@@ -11,6 +11,7 @@ import (
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/engine/live"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 )
@@ -53,9 +54,9 @@ type Call struct {
 
 // Call returns the model's reply, and leaves it to the caller to add that to
 // the conversation. A prompt that is too long is a result, not a failure.
-func (m *Meter) Call(ctx context.Context, s durable.Scope, c Call) (*journal.ModelResult, error) {
+func (m *Meter) Call(ctx context.Context, s durable.Scope, c Call) (*record.ModelResult, error) {
 	t := &turn{Meter: m, Call: c, scope: s}
-	res, err := durable.Once(ctx, s, durable.Work[journal.ModelIntent, journal.ModelResult]{
+	res, err := durable.Once(ctx, s, durable.Work[record.ModelIntent, record.ModelResult]{
 		Op:      journal.Model,
 		Effect:  true,
 		Owns:    t.owns,

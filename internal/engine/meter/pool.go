@@ -9,7 +9,7 @@ import (
 
 	"github.com/convoke/convoke/internal/engine/breaker"
 	"github.com/convoke/convoke/internal/engine/durable"
-	"github.com/convoke/convoke/internal/media"
+	"github.com/convoke/convoke/internal/provider/media"
 	"github.com/convoke/convoke/model"
 )
 

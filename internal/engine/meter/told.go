@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 )
@@ -12,14 +13,14 @@ import (
 // A Source is a text that the journal holds already, and the piece that quotes it.
 type Source struct {
 	Text  string
-	Quote journal.Piece
+	Quote record.Piece
 }
 
 // A digest identifies a conversation up to one of its messages.
 type digest [sha256.Size]byte
 
 // sources is what the journal holds of one agent's conversations, so that a call's
-// [journal.Told] need not store it again. Its keys are relative to the agent.
+// [record.Told] need not store it again. Its keys are relative to the agent.
 type sources struct {
 	agent journal.Key
 	// sent holds the call that was told exactly the messages with a digest.
@@ -64,8 +65,8 @@ func (c *Conversation) recordCall(key journal.Key, reply model.Message, asTold b
 }
 
 // told returns the messages that no earlier call was told, as the journal stores them.
-func (c *Conversation) told(noTools, prose bool) *journal.Told {
-	told := &journal.Told{NoTools: noTools, Prose: prose}
+func (c *Conversation) told(noTools, prose bool) *record.Told {
+	told := &record.Told{NoTools: noTools, Prose: prose}
 	known := len(c.messages)
 	for known > 0 && c.sources.sent[c.digests[known-1]] == "" {
 		known--
@@ -79,29 +80,29 @@ func (c *Conversation) told(noTools, prose bool) *journal.Told {
 	return told
 }
 
-func (s *sources) quote(m model.Message) journal.ToldMessage {
+func (s *sources) quote(m model.Message) record.ToldMessage {
 	if key := s.replies[idOf(m)]; key != "" && m.Role == model.Assistant {
-		return journal.ToldMessage{Reply: key}
+		return record.ToldMessage{Reply: key}
 	}
-	quoted := journal.ToldMessage{Role: m.Role, Shared: pieces(m.Shared, s.texts), Text: pieces(m.Text, s.texts), Files: references(m.Parts)}
+	quoted := record.ToldMessage{Role: m.Role, Shared: pieces(m.Shared, s.texts), Text: pieces(m.Text, s.texts), Files: references(m.Parts)}
 	for _, r := range m.Results {
 		text := pieces(r.Text, []Source{s.results[r.ID]})
-		quoted.Results = append(quoted.Results, journal.ToldResult{ID: r.ID, Text: text, Files: references(r.Parts), Failed: r.Failed})
+		quoted.Results = append(quoted.Results, record.ToldResult{ID: r.ID, Text: text, Files: references(r.Parts), Failed: r.Failed})
 	}
 	return quoted
 }
 
 // pieces splits a text at the sources that it contains. A text that a guard has
 // redacted no longer contains its source, and so is stored as it is.
-func pieces(text string, sources []Source) []journal.Piece {
+func pieces(text string, sources []Source) []record.Piece {
 	if text == "" {
 		return nil
 	}
 	for i, s := range sources {
 		if before, after, found := strings.Cut(text, s.Text); found && s.Text != "" {
 			rest := sources[i+1:]
-			return slices.Concat(pieces(before, rest), []journal.Piece{s.Quote}, pieces(after, rest))
+			return slices.Concat(pieces(before, rest), []record.Piece{s.Quote}, pieces(after, rest))
 		}
 	}
-	return []journal.Piece{{Text: text}}
+	return []record.Piece{{Text: text}}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/convoke/convoke/internal/engine/durable"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 )
@@ -43,7 +44,7 @@ type turn struct {
 
 // owns reports whether a stored call is this one. Its text may differ, since today's
 // guards and secrets apply on a resume. But notes are never taken for an answer.
-func (t *turn) owns(stored journal.ModelIntent) bool {
+func (t *turn) owns(stored record.ModelIntent) bool {
 	c := t.Conversation
 	if stored.Told == nil { // format 1
 		return stored.Agent == c.agent
@@ -52,7 +53,7 @@ func (t *turn) owns(stored journal.ModelIntent) bool {
 	return stored.Agent == c.agent && stored.Told.Prose == t.Prose
 }
 
-func (t *turn) begin(ctx context.Context, _ durable.Attempt[journal.ModelIntent]) (journal.ModelIntent, error) {
+func (t *turn) begin(ctx context.Context, _ durable.Attempt[record.ModelIntent]) (record.ModelIntent, error) {
 	for t.hasFallback() && (t.Pool.cooldownLeft(t.Models[t.model]) > 0 || t.checkFiles(ctx) != nil) {
 		t.fallBack()
 	}
@@ -63,15 +64,15 @@ func (t *turn) begin(ctx context.Context, _ durable.Attempt[journal.ModelIntent]
 	until := time.Now().Add(t.policy.BreakerCooldown)
 	for t.failures == 0 && t.Pool.cooldownLeft(name) > 0 && time.Now().Before(until) {
 		if !durable.Sleep(ctx, min(t.Pool.cooldownLeft(name), time.Second)) {
-			return journal.ModelIntent{}, context.Cause(ctx)
+			return record.ModelIntent{}, context.Cause(ctx)
 		}
 	}
 	var err error
 	if t.endpoint, err = t.Pool.Open(ctx, name); err != nil {
-		return journal.ModelIntent{}, t.failure(model.NotFound, err.Error())
+		return record.ModelIntent{}, t.failure(model.NotFound, err.Error())
 	}
 	if err := t.checkFiles(ctx); err != nil {
-		return journal.ModelIntent{}, t.failure(model.Rejected, err.Error())
+		return record.ModelIntent{}, t.failure(model.Rejected, err.Error())
 	}
 	c := t.Conversation
 	output := t.Limits.Output
@@ -79,7 +80,7 @@ func (t *turn) begin(ctx context.Context, _ durable.Attempt[journal.ModelIntent]
 		output = t.Limits.MostOutput()
 	}
 	t.maxOutput = replyRoom(t.endpoint.Info, output, c.Estimate())
-	intent := journal.ModelIntent{
+	intent := record.ModelIntent{
 		Agent:    c.agent,
 		Model:    name,
 		Hash:     c.hash(t.NoTools, t.Prose),
@@ -103,7 +104,7 @@ func replyRoom(info model.Info, limit, prompt int) int {
 }
 
 // apply keeps track of the model in use, and of its failures.
-func (t *turn) apply(p durable.Progress[journal.ModelIntent]) {
+func (t *turn) apply(p durable.Progress[record.ModelIntent]) {
 	for t.Models[t.model] != p.Intent.Model && t.hasFallback() {
 		t.fallBack()
 	}
@@ -113,7 +114,7 @@ func (t *turn) apply(p durable.Progress[journal.ModelIntent]) {
 	}
 }
 
-func (t *turn) attempt(ctx context.Context, intent journal.ModelIntent) (journal.ModelResult, error) {
+func (t *turn) attempt(ctx context.Context, intent record.ModelIntent) (record.ModelResult, error) {
 	res, err := t.send(ctx, intent)
 	if err == nil {
 		t.Live.Finish(res.Message.Text)
@@ -123,8 +124,8 @@ func (t *turn) attempt(ctx context.Context, intent journal.ModelIntent) (journal
 	return *res, err
 }
 
-func (t *turn) send(ctx context.Context, intent journal.ModelIntent) (*journal.ModelResult, error) {
-	res := &journal.ModelResult{Model: intent.Model}
+func (t *turn) send(ctx context.Context, intent record.ModelIntent) (*record.ModelResult, error) {
+	res := &record.ModelResult{Model: intent.Model}
 	began := t.stagger(ctx, intent.Model)
 	defer began()
 	leave, err := t.Pool.enter(ctx, intent.Model, t.endpoint)
@@ -165,7 +166,7 @@ func (t *turn) send(ctx context.Context, intent journal.ModelIntent) (*journal.M
 }
 
 // answered completes the outcome of an attempt that got a reply.
-func (t *turn) answered(res *journal.ModelResult) error {
+func (t *turn) answered(res *record.ModelResult) error {
 	t.Pool.breakers.Succeeded(t.Pool.breaker(res.Model))
 	res.Tokens = t.Conversation.growth(res.Reply)
 	if res.Usage != nil {
@@ -176,7 +177,7 @@ func (t *turn) answered(res *journal.ModelResult) error {
 		res.Adapted[i] = t.mask(change)
 	}
 	if len(res.Adapted) > 0 {
-		t.scope.Note(journal.Note{Kind: journal.NoteAdapted, Agent: t.Conversation.agent,
+		t.scope.Note(record.Note{Kind: record.NoteAdapted, Agent: t.Conversation.agent,
 			Message: fmt.Sprintf("%s is now called as if config.yaml gave it %s", res.Model, strings.Join(res.Adapted, "; and "))})
 	}
 	if res.Stop == model.Refusal && t.hasFallback() {
@@ -193,7 +194,7 @@ const cutPrompt = `%[1]s read only %[2]d tokens of a prompt of about %[3]d: its 
   Or say what it holds in config.yaml, so that new runs split their work: models: {%[1]s: {context: %[2]d}}`
 
 // failed completes the outcome of an attempt that ended in err.
-func (t *turn) failed(res *journal.ModelResult, err error) error {
+func (t *turn) failed(res *record.ModelResult, err error) error {
 	e, ok := errors.AsType[*model.Error](err)
 	if !ok {
 		e = &model.Error{Class: model.Rejected, Message: err.Error()}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/engine/gate"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text/digest"
 	"github.com/convoke/convoke/internal/tools"
 	"github.com/convoke/convoke/journal"
@@ -16,7 +17,7 @@ import (
 // A Past is what a rerun needs to know of one earlier run.
 type Past struct {
 	Run      string
-	Creation journal.Creation
+	Creation record.Creation
 	program  *spec.Program
 	prints   map[journal.Key]fingerprint
 	// steps holds each step that began, and order those of them that can be reused.
@@ -28,8 +29,8 @@ type Past struct {
 // A pastStep is one step of an earlier run.
 type pastStep struct {
 	key    journal.Key
-	intent journal.StepIntent
-	reuse  journal.Reuse
+	intent record.StepIntent
+	reuse  record.Reuse
 	// done says that it succeeded in full, and that none of its writes was undone.
 	done      bool
 	usesFiles bool
@@ -49,7 +50,7 @@ type write struct {
 
 // Relatives returns the runs that a journal names: the one that it reruns, and those
 // that rerun it.
-func Relatives(c journal.Creation, events []journal.Event) (runs []string) {
+func Relatives(c record.Creation, events []journal.Event) (runs []string) {
 	if c.Rerun != nil {
 		runs = append(runs, c.Rerun.Of)
 	}
@@ -58,8 +59,8 @@ func Relatives(c journal.Creation, events []journal.Event) (runs []string) {
 			continue
 		}
 		var run string
-		note, _ := journal.Decode[journal.Note](e) // the run itself reports damage
-		if note.Kind == journal.NoteRerun && json.Unmarshal(note.Value, &run) == nil {
+		note, _ := journal.Decode[record.Note](e) // the run itself reports damage
+		if note.Kind == record.NoteRerun && json.Unmarshal(note.Value, &run) == nil {
 			runs = append(runs, run)
 		}
 	}
@@ -67,7 +68,7 @@ func Relatives(c journal.Creation, events []journal.Event) (runs []string) {
 }
 
 // ReadPast folds the unpacked events of an earlier run, which has this creation and program.
-func ReadPast(run string, c journal.Creation, program *spec.Program, events []journal.Event) (*Past, error) {
+func ReadPast(run string, c record.Creation, program *spec.Program, events []journal.Event) (*Past, error) {
 	p := &Past{Run: run, Creation: c, program: program, prints: fingerprints(program), steps: map[journal.Key]*pastStep{}}
 	var ledger journal.Ledger
 	calls := gate.New(gate.Options{}, c, events[0].Time)
@@ -113,22 +114,22 @@ func (p *Past) apply(e journal.Event, payload any) {
 		s.lapsed = err != nil || answer.Lapsed
 	}
 	switch data := payload.(type) {
-	case journal.StepIntent:
+	case record.StepIntent:
 		p.began(e.Key, data)
-	case journal.Outcome[journal.StepResult]:
+	case record.Outcome[record.StepResult]:
 		s.done = data.Error == nil && data.Value.Error == nil && !data.Value.Partial &&
 			!s.dated && !s.lapsed && !p.givesToolsFile(data.Value.Output)
 		if s.intent.Reused == nil {
 			s.reuse.Result = data.Value
 		}
 		s.usesFiles = s.usesFiles || data.Value.Workspace != nil
-	case journal.AgentIntent:
+	case record.AgentIntent:
 		s.reuse.Steered = s.reuse.Steered || strings.Contains(data.Tools, "mcp__") || data.Instructions != ""
 		s.usesFiles = s.usesFiles || data.Instructions != ""
 		if def := p.program.Agents[data.Agent]; def != nil && def.Template.Uses("run") {
 			s.dated = true
 		}
-	case journal.ToolIntent:
+	case record.ToolIntent:
 		if e.Op == journal.Undo {
 			s.done = false
 		}
@@ -138,13 +139,13 @@ func (p *Past) apply(e journal.Event, payload any) {
 			s.usesFiles = true
 		default:
 		}
-	case journal.Outcome[journal.ToolResult]:
+	case record.Outcome[record.ToolResult]:
 		s.reuse.Steered = s.reuse.Steered || len(data.Value.Files) > 0
-	case journal.Outcome[bool]: // its agents were shown a diff, with the files around it
+	case record.Outcome[bool]: // its agents were shown a diff, with the files around it
 		s.reuse.Steered = true
 		s.usesFiles = true
-	case journal.Note:
-		if data.Kind == journal.NoteGap && s.intent.Reused == nil {
+	case record.Note:
+		if data.Kind == record.NoteGap && s.intent.Reused == nil {
 			s.reuse.Warnings = append(s.reuse.Warnings, data.Message)
 		}
 	}
@@ -160,11 +161,11 @@ func (p *Past) givesToolsFile(output json.RawMessage) bool {
 	})
 }
 
-func (p *Past) began(key journal.Key, intent journal.StepIntent) {
+func (p *Past) began(key journal.Key, intent record.StepIntent) {
 	if p.steps[key] != nil {
 		return // another attempt keeps the intent of the first
 	}
-	s := &pastStep{key: key, intent: intent, reuse: journal.Reuse{Run: p.Run, Step: key}}
+	s := &pastStep{key: key, intent: intent, reuse: record.Reuse{Run: p.Run, Step: key}}
 	if intent.Reused != nil {
 		s.reuse = *intent.Reused
 		s.usesFiles = intent.Reused.Files != nil
@@ -183,7 +184,7 @@ type task struct {
 	definition, input string
 }
 
-func taskOf(prints map[journal.Key]fingerprint, key journal.Key, intent journal.StepIntent) task {
+func taskOf(prints map[journal.Key]fingerprint, key journal.Key, intent record.StepIntent) task {
 	pattern := key.Pattern()
 	return task{pattern, prints[pattern].definition, digest.Of(intent.Input)}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convoke/convoke/internal/define/spec"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
 )
@@ -70,8 +71,8 @@ func (f *Family) Plan(ctx context.Context, ws *workspace.Workspace) []Step {
 	return plan
 }
 
-// A record is how the family has fared with one step.
-type record struct {
+// A stepHistory is how the family has fared with one step.
+type stepHistory struct {
 	// finished says that some run finished it as it is defined today.
 	finished bool
 	// skipped and unfinished say what became of it, somewhere in the run that is rerun.
@@ -79,35 +80,35 @@ type record struct {
 	otherFiles, wrote   bool
 }
 
-func (f *Family) history(ctx context.Context, ws *workspace.Workspace) map[journal.Key]record {
-	records := map[journal.Key]record{}
-	update := func(at journal.Key, change func(*record)) {
+func (f *Family) history(ctx context.Context, ws *workspace.Workspace) map[journal.Key]stepHistory {
+	records := map[journal.Key]stepHistory{}
+	update := func(at journal.Key, change func(*stepHistory)) {
 		r := records[at.Pattern()]
 		change(&r)
 		records[at.Pattern()] = r
 	}
-	filesChanged := !sameFiles(ctx, ws, journal.Reuse{Files: f.of.Creation.Workspace})
+	filesChanged := !sameFiles(ctx, ws, record.Reuse{Files: f.of.Creation.Workspace})
 	for t, steps := range f.finished {
 		if t.definition == f.prints[t.pattern].definition {
-			update(t.pattern, func(r *record) {
+			update(t.pattern, func(r *stepHistory) {
 				r.finished = true
 				r.otherFiles = r.otherFiles || filesChanged && steps[0].usesFiles
 			})
 		}
 	}
 	for key, s := range f.of.steps {
-		update(key, func(r *record) {
+		update(key, func(r *stepHistory) {
 			r.skipped = r.skipped || s.intent.Skip
 			r.unfinished = r.unfinished || !s.done
 		})
 	}
 	for _, w := range f.writes {
-		update(w.Step, func(r *record) { r.wrote = true })
+		update(w.Step, func(r *stepHistory) { r.wrote = true })
 	}
 	return records
 }
 
-func (f *Family) action(at journal.Key, step *spec.Step, r record, afterChange, rewired bool) (Action, string) {
+func (f *Family) action(at journal.Key, step *spec.Step, r stepHistory, afterChange, rewired bool) (Action, string) {
 	old, existed := f.of.prints[at]
 	switch {
 	case f.forced[at]:

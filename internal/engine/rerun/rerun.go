@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/convoke/convoke/internal/define/spec"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
@@ -56,7 +57,7 @@ type origin struct {
 
 // NewFamily returns the family of the run that has this id, creation and program.
 // others are its other runs that still exist, nearest first.
-func NewFamily(run string, c journal.Creation, program *spec.Program, others []*Past) (*Family, error) {
+func NewFamily(run string, c record.Creation, program *spec.Program, others []*Past) (*Family, error) {
 	f := &Family{
 		program:  program,
 		prints:   fingerprints(program),
@@ -67,7 +68,7 @@ func NewFamily(run string, c journal.Creation, program *spec.Program, others []*
 		departed: map[journal.Key]bool{},
 	}
 	exists := map[string]bool{run: true}
-	creations := []journal.Creation{c}
+	creations := []record.Creation{c}
 	for _, p := range others {
 		exists[p.Run] = true
 		creations = append(creations, p.Creation)
@@ -114,7 +115,7 @@ func (f *Family) addWrites(writes []write) {
 }
 
 // addCarriedWrites adds the writes that a rerun's creation lists for runs that are gone.
-func (f *Family) addCarriedWrites(r *journal.Rerun, exists map[string]bool) error {
+func (f *Family) addCarriedWrites(r *record.Rerun, exists map[string]bool) error {
 	if r == nil || r.Writes == "" {
 		return nil
 	}
@@ -137,7 +138,7 @@ func (f *Family) addSteps(p *Past, exists map[string]bool) {
 	}
 }
 
-// Writes returns the family's outside writes, for [journal.Rerun.Writes].
+// Writes returns the family's outside writes, for [record.Rerun.Writes].
 func (f *Family) Writes() string {
 	if len(f.writes) == 0 {
 		return ""
@@ -151,7 +152,7 @@ func (f *Family) Writes() string {
 
 // Repeats returns the run that has already made an outside write like this one: with
 // the same arguments, or of the same tool in the same step. It returns "" if none has.
-func (f *Family) Repeats(step journal.Key, call journal.ToolIntent) (run string) {
+func (f *Family) Repeats(step journal.Key, call record.ToolIntent) (run string) {
 	if f == nil {
 		return ""
 	}
@@ -165,7 +166,7 @@ func (f *Family) Repeats(step journal.Key, call journal.ToolIntent) (run string)
 // A Need is a step that is about to begin.
 type Need struct {
 	Key       journal.Key
-	Intent    journal.StepIntent
+	Intent    record.StepIntent
 	Workspace *workspace.Workspace
 	// AfterNewWork says that a step before it has [Family.Departed].
 	AfterNewWork bool
@@ -174,7 +175,7 @@ type Need struct {
 // Reuse returns the earlier work that can stand for a step, or nil. Each piece of work
 // is given out once. So a row that has moved in its list keeps its result, and a row
 // that is there twice needs two.
-func (f *Family) Reuse(ctx context.Context, n Need) *journal.Reuse {
+func (f *Family) Reuse(ctx context.Context, n Need) *record.Reuse {
 	if f == nil || f.forced[n.Key.Pattern()] {
 		return nil
 	}
@@ -200,7 +201,7 @@ func (f *Family) Reuse(ctx context.Context, n Need) *journal.Reuse {
 }
 
 // hadAt reports whether work is what the rerun run had at key.
-func (f *Family) hadAt(key journal.Key, work journal.Reuse) bool {
+func (f *Family) hadAt(key journal.Key, work record.Reuse) bool {
 	own := f.of.steps[key]
 	return own != nil && own.reuse.Run == work.Run && own.reuse.Step == work.Step
 }
@@ -228,7 +229,7 @@ func (f *Family) take(o origin) (wasFree bool) {
 
 // Apply implements [durable.Fold], so that a resume knows what has been given out.
 func (f *Family) Apply(e journal.Event, payload any) {
-	step, ok := payload.(journal.StepIntent)
+	step, ok := payload.(record.StepIntent)
 	if !ok || f == nil || !Reusable(spec.Kind(step.Kind)) {
 		return
 	}
@@ -246,7 +247,7 @@ func (f *Family) Apply(e journal.Event, payload any) {
 }
 
 // asBefore reports whether a step gets just what it had in the rerun run.
-func (f *Family) asBefore(key journal.Key, step journal.StepIntent) bool {
+func (f *Family) asBefore(key journal.Key, step record.StepIntent) bool {
 	switch {
 	case f.of == nil || f.of.steps[key] == nil:
 		return false
@@ -274,7 +275,7 @@ var definitionFile = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // sameFiles reports whether ws has the files that earlier work began with.
-func sameFiles(ctx context.Context, ws *workspace.Workspace, earlier journal.Reuse) bool {
+func sameFiles(ctx context.Context, ws *workspace.Workspace, earlier record.Reuse) bool {
 	before, after := earlier.Files, earlier.Result.Workspace
 	if ws == nil || before == nil {
 		return false

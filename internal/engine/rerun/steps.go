@@ -7,6 +7,7 @@ import (
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/policy/guard"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review/lessons"
 	"github.com/convoke/convoke/internal/text/digest"
 	"github.com/convoke/convoke/internal/text/plainjson"
@@ -53,11 +54,11 @@ func (w walker) step(at journal.Key, step *spec.Step, afterMark bool) (marked bo
 	case spec.StepsStep:
 		return w.sequence(at, step.Steps, marked)
 	case spec.EachStep:
-		return w.sequence(at.Sub(journal.ItemSeries.Name(0)), step.Steps, marked)
+		return w.sequence(at.Sub(record.ItemSeries.Name(0)), step.Steps, marked)
 	case spec.SagaStep:
-		return w.sequence(at.Sub(journal.TrySeries.Name(1)), step.Steps, marked)
+		return w.sequence(at.Sub(record.TrySeries.Name(1)), step.Steps, marked)
 	case spec.LoopStep:
-		round := at.Sub(journal.RoundSeries.Name(1))
+		round := at.Sub(record.RoundSeries.Name(1))
 		if !marked && !w.sequence(round, step.Steps, false) {
 			return false
 		}

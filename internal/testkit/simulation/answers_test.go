@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -78,13 +79,13 @@ func (r *run) auditAnswers() {
 			}
 			given[e.Key.Parent()] = given[e.Key.Parent()] || strings.Contains(string(a.Args), changedWhat)
 		case is(e, journal.Started, journal.Tool):
-			call := decode[journal.ToolIntent](r, e)
+			call := decode[record.ToolIntent](r, e)
 			changed[e.Key] = call.Requested != nil
 			if call.Decision.Runs() && changed[e.Key] && (!given[e.Key] || !strings.Contains(string(call.Args), changedWhat)) {
 				r.broke(4, "%s ran with %s, which nobody gave", e.Key, call.Args)
 			}
 		case is(e, journal.Finished, journal.Tool):
-			if told := decode[journal.Outcome[journal.ToolResult]](r, e).Value.ChangedArgs != nil; told != changed[e.Key] {
+			if told := decode[record.Outcome[record.ToolResult]](r, e).Value.ChangedArgs != nil; told != changed[e.Key] {
 				r.broke(4, "the result at %s does not say what was really called", e.Key)
 			}
 		}

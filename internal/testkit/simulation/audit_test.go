@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 )
@@ -78,7 +79,7 @@ func (r *run) auditMoney() {
 		var charge model.USD
 		switch {
 		case is(e, journal.Started, journal.Model):
-			charge = decode[journal.ModelIntent](r, e).Reserved
+			charge = decode[record.ModelIntent](r, e).Reserved
 			reserved[e.Key] = charge
 		case is(e, journal.Finished, journal.Model):
 			charge = decode[struct{ Value struct{ USD model.USD } }](r, e).Value.USD - reserved[e.Key]
@@ -111,7 +112,7 @@ func (r *run) auditEffects() {
 		}
 		finished[work], steps[e.Key] = succeeded(r, e), steps[e.Key] || e.Op == journal.Step
 		if done := r.deeds[e.Key]; done != nil && is(e, journal.Finished, journal.Tool) && finished[work] {
-			failed := decode[journal.Outcome[journal.ToolResult]](r, e).Value.Failed
+			failed := decode[record.Outcome[record.ToolResult]](r, e).Value.Failed
 			undoable[e.Key] = !failed && (done.tool == toolPay || done.tool == toolSet)
 		}
 		if try := e.Key.Parent(); e.Key.Base() == "failed" && steps[try] && strings.HasPrefix(try.Base(), "try-") {
@@ -143,7 +144,7 @@ func (r *run) auditGate() {
 		case is(e, journal.Finished, journal.Tool) && done != nil:
 			steered = steered || reads(done.tool)
 		case is(e, journal.Started, journal.Tool):
-			call := decode[journal.ToolIntent](r, e)
+			call := decode[record.ToolIntent](r, e)
 			if judges := strings.HasPrefix(call.Agent, "critic") || call.Agent == "integrator" || call.Agent == "watcher"; judges && call.Decision.Runs() && !reads(call.Tool) && call.Tool != "shell" {
 				r.broke(5, "%s ran %s at %s", call.Agent, call.Tool, e.Key)
 			}
@@ -161,7 +162,7 @@ func (r *run) auditGate() {
 	}
 }
 
-func (r *run) forbidden(at journal.Key, call journal.ToolIntent) string {
+func (r *run) forbidden(at journal.Key, call record.ToolIntent) string {
 	if call.Agent != "" && !slices.Contains(r.plan.tools[call.Agent], call.Tool) {
 		return call.Agent + " does not hold it"
 	}
@@ -189,7 +190,7 @@ func (r *run) auditVerdicts() {
 	critics := map[journal.Key][]string{}
 	for i, e := range r.events {
 		if is(e, journal.Started, journal.Step) {
-			if step := decode[journal.StepIntent](r, e); step.Kind == "verify" && !step.Skip && step.Reused == nil {
+			if step := decode[record.StepIntent](r, e); step.Kind == "verify" && !step.Skip && step.Reused == nil {
 				var terms struct{ Critics []string }
 				_ = json.Unmarshal(step.Input, &terms) // a step that cannot begin has none
 				critics[e.Key] = terms.Critics
@@ -202,7 +203,7 @@ func (r *run) auditVerdicts() {
 		if v.Verdict != "pass" {
 			continue
 		}
-		heard, objected := r.hearing(r.events[:i], e.Key.Sub(journal.RoundSeries.Name(v.Rounds)))
+		heard, objected := r.hearing(r.events[:i], e.Key.Sub(record.RoundSeries.Name(v.Rounds)))
 		switch {
 		case slices.ContainsFunc(critics[e.Key], func(name string) bool { return !heard[name] }):
 			r.broke(5, "%s passed, and only %v reported in full", e.Key, slices.Sorted(maps.Keys(heard)))
@@ -220,7 +221,7 @@ func (r *run) hearing(events []journal.Event, round journal.Key) (heard map[stri
 			continue
 		}
 		var v review
-		res := decode[journal.Outcome[journal.AgentResult]](r, e).Value
+		res := decode[record.Outcome[record.AgentResult]](r, e).Value
 		if json.Unmarshal(res.Output, &v) == nil && (res.Partial == "" || res.Agent == "integrator") {
 			heard[res.Agent], objected = true, objected || v.blocks()
 		}
@@ -238,7 +239,7 @@ func (r *run) auditContracts() {
 		if !is(e, journal.Finished, journal.Agent) || !strings.HasPrefix(e.Key.Base(), "worker") || handedTo[e.Key] {
 			continue
 		}
-		output := decode[journal.Outcome[journal.AgentResult]](r, e).Value.Output
+		output := decode[record.Outcome[record.AgentResult]](r, e).Value.Output
 		var v struct {
 			Text *string
 			N    *int

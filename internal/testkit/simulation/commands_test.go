@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -34,7 +35,7 @@ func (r *run) auditCommands() {
 	for _, e := range r.events {
 		switch {
 		case is(e, journal.Started, journal.Tool):
-			call := decode[journal.ToolIntent](r, e)
+			call := decode[record.ToolIntent](r, e)
 			if running[e.Key] {
 				r.counts["commands cut off"]++
 			}
@@ -42,7 +43,7 @@ func (r *run) auditCommands() {
 		case is(e, journal.Finished, journal.Tool) && running[e.Key]:
 			running[e.Key] = false
 			r.counts["commands"]++
-			if res := decode[journal.Outcome[journal.ToolResult]](r, e).Value; res.Failed {
+			if res := decode[record.Outcome[record.ToolResult]](r, e).Value; res.Failed {
 				r.broke(3, "the command at %s is stored as failed: %s", e.Key, res.Text)
 			}
 		}

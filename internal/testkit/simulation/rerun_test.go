@@ -2,6 +2,7 @@ package simulation_test
 
 import (
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -46,7 +47,7 @@ func (r *run) auditPlan(plan []engine.RerunStep) {
 		if !is(e, journal.Started, journal.Step) {
 			continue
 		}
-		step := decode[journal.StepIntent](r, e)
+		step := decode[record.StepIntent](r, e)
 		if step.Reused != nil {
 			r.counts["steps reused"]++
 		} else if promised[e.Key.Pattern()] && !step.Skip && step.Error == nil && r.earlier.result.Status == journal.StatusDone && !r.earlier.raced() {

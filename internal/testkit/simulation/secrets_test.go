@@ -11,6 +11,7 @@ import (
 
 	"github.com/convoke/convoke/internal/app/console"
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -66,7 +67,7 @@ func (r *run) auditSecrets() {
 				returned[[2]string{tools[e.Key], mask}] = true
 			}
 		case is(e, journal.Started, journal.Tool):
-			tools[e.Key] = decode[journal.ToolIntent](r, e).Tool
+			tools[e.Key] = decode[record.ToolIntent](r, e).Tool
 		}
 	}
 	for _, e := range r.events {
@@ -74,7 +75,7 @@ func (r *run) auditSecrets() {
 		if !is(e, journal.Started, journal.Tool) || done == nil || !leaks(done.what) {
 			continue
 		}
-		call := decode[journal.ToolIntent](r, e)
+		call := decode[record.ToolIntent](r, e)
 		fromElsewhere := slices.ContainsFunc(wholeMask.FindAllString(string(call.Args), -1), func(mask string) bool {
 			return !returned[[2]string{call.Tool, mask}] && !r.gaveSecrets[call.Tool] && (r.earlier == nil || !r.earlier.gaveSecrets[call.Tool])
 		})

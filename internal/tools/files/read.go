@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/convoke/convoke/internal/media"
+	"github.com/convoke/convoke/internal/provider/media"
 	"github.com/convoke/convoke/internal/text"
 )
 

@@ -22,7 +22,7 @@ import (
 	readability "codeberg.org/readeck/go-readability/v2"
 	"golang.org/x/net/html"
 
-	"github.com/convoke/convoke/internal/media"
+	"github.com/convoke/convoke/internal/provider/media"
 	"github.com/convoke/convoke/internal/tools"
 )
 

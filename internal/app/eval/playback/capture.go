@@ -14,6 +14,7 @@ import (
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/text"
 	"github.com/convoke/convoke/internal/text/digest"
@@ -35,7 +36,7 @@ type Capture struct {
 	// Models holds the tier or the model that each agent's definition names.
 	Models map[string]string
 	// Tools are those that the run's definitions do not describe.
-	Tools []journal.ToolSpec
+	Tools []record.ToolSpec
 	// Wrote holds, by the Seq of the event that finished it, what each sandboxed
 	// command did to the files.
 	Wrote map[int64]map[string]*string
@@ -53,7 +54,7 @@ func Take(ctx context.Context, rt *engine.Runtime, run string, events []journal.
 	if len(created.Files) > 0 {
 		return Capture{}, errFile(created.Files[0])
 	}
-	c := capturer{run: run, src: src, touched: map[string]bool{".gitattributes": true}, intents: map[journal.Key]journal.ToolIntent{}}
+	c := capturer{run: run, src: src, touched: map[string]bool{".gitattributes": true}, intents: map[journal.Key]record.ToolIntent{}}
 	c.Capture = Capture{
 		Name: created.Workflow, Scene: Scene{Input: created.Input, Review: created.Change.Portable()}, Wrote: map[int64]map[string]*string{},
 		Conditions: Conditions{Model: src.Program.Model, MaxTurns: src.Program.MaxTurns, Budget: &src.Program.Limits.USD,
@@ -67,7 +68,7 @@ func Take(ctx context.Context, rt *engine.Runtime, run string, events []journal.
 	if steps := src.Program.Workflows[c.Name].Steps; len(steps) == 1 && steps[0].Kind == spec.AgentStep && steps[0].Target == c.Name && steps[0].ID == "" {
 		c.Name = "agent:" + c.Name
 	}
-	start := workspace.State(*cmp.Or(created.Workspace, new(journal.Snapshot)))
+	start := workspace.State(*cmp.Or(created.Workspace, new(record.Snapshot)))
 	c.last = start
 	for _, e := range events {
 		if err := c.apply(ctx, e); err != nil {
@@ -91,14 +92,14 @@ type capturer struct {
 	run     string
 	src     engine.StoredRun
 	touched map[string]bool
-	intents map[journal.Key]journal.ToolIntent
+	intents map[journal.Key]record.ToolIntent
 	last    workspace.State
 }
 
 func (c *capturer) apply(ctx context.Context, e journal.Event) error {
 	switch {
 	case e.Kind == journal.Started && e.Op == journal.Agent:
-		intent, err := journal.Decode[journal.AgentIntent](e)
+		intent, err := journal.Decode[record.AgentIntent](e)
 		var info model.Info
 		if def := c.src.Program.Agents[intent.Agent]; def != nil && len(def.Models) > 0 {
 			info, _ = c.src.Price(def.Models[0]) // a model without a price was free
@@ -108,17 +109,17 @@ func (c *capturer) apply(ctx context.Context, e journal.Event) error {
 		c.touched[intent.Instructions] = true
 		return errors.Join(err, c.addTools(intent.Tools))
 	case e.Kind == journal.Noted:
-		note, err := journal.Decode[journal.Note](e)
+		note, err := journal.Decode[record.Note](e)
 		c.followRound(note)
 		return err
 	case e.Kind == journal.Finished && e.Op == journal.Value:
 		c.followReview(e)
 	case e.Kind == journal.Started && e.Op == journal.Tool:
-		intent, err := journal.Decode[journal.ToolIntent](e)
+		intent, err := journal.Decode[record.ToolIntent](e)
 		c.intents[e.Key] = intent
 		return errors.Join(err, c.addTools(intent.Spec))
 	case e.Kind == journal.Finished && e.Op == journal.Tool:
-		out, err := journal.Decode[journal.Outcome[journal.ToolResult]](e)
+		out, err := journal.Decode[record.Outcome[record.ToolResult]](e)
 		if err != nil {
 			return err
 		}
@@ -138,18 +139,18 @@ func (c *capturer) followReview(e journal.Event) {
 	// Any other value is of another type, and so changes nothing here.
 	switch e.Key.Base() {
 	case "survey":
-		out, _ := journal.Decode[journal.Outcome[review.Survey]](e)
+		out, _ := journal.Decode[record.Outcome[review.Survey]](e)
 		for _, name := range out.Value.Sources() {
 			c.touched[name] = true
 		}
 	case "isolated":
-		out, _ := journal.Decode[journal.Outcome[bool]](e)
+		out, _ := journal.Decode[record.Outcome[bool]](e)
 		c.Conditions.Proofs = c.Conditions.Proofs || out.Value
 	}
 }
 
 // followRound takes note of the files in which a round placed its findings.
-func (c *capturer) followRound(note journal.Note) {
+func (c *capturer) followRound(note record.Note) {
 	var soFar review.Result
 	_ = json.Unmarshal(note.Value, &soFar) // other notes have no value
 	for _, f := range slices.Concat(soFar.Findings, soFar.Dismissed) {
@@ -161,18 +162,18 @@ func (c *capturer) addTools(list string) error {
 	if list == "" {
 		return nil
 	}
-	var specs []journal.ToolSpec
+	var specs []record.ToolSpec
 	err := json.Unmarshal([]byte(list), &specs)
 	at := len(c.Tools)
 	// Each agent saw some of one list, whose order is kept.
 	for _, s := range slices.Backward(specs) {
-		if i := slices.IndexFunc(c.Tools, func(t journal.ToolSpec) bool { return t.Name == s.Name }); i >= 0 {
+		if i := slices.IndexFunc(c.Tools, func(t record.ToolSpec) bool { return t.Name == s.Name }); i >= 0 {
 			at = i
 			continue
 		}
 		switch command := c.src.Program.Commands[s.Name]; {
 		case command != nil && !command.Outside && s.Risk == tool.Destructive && command.Risk != s.Risk:
-			s = journal.ToolSpec{Spec: tool.Spec{Name: s.Name, Risk: s.Risk}} // the run's machine had no sandbox
+			s = record.ToolSpec{Spec: tool.Spec{Name: s.Name, Risk: s.Risk}} // the run's machine had no sandbox
 		case command != nil, s.Name == "web_fetch", strings.HasPrefix(s.Name, tools.RemoteAgent):
 			continue
 		}
@@ -182,7 +183,7 @@ func (c *capturer) addTools(list string) error {
 	return err
 }
 
-func (c *capturer) followRead(intent journal.ToolIntent, res journal.ToolResult) {
+func (c *capturer) followRead(intent record.ToolIntent, res record.ToolResult) {
 	reach := tools.Reach(intent.Reach)
 	if reach != tools.Tree && reach != tools.Edit || !intent.Decision.Runs() {
 		return

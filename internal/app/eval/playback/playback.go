@@ -20,8 +20,8 @@ import (
 	"github.com/convoke/convoke/internal/engine"
 	"github.com/convoke/convoke/internal/engine/meter"
 	"github.com/convoke/convoke/internal/policy/secrets"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review/lessons"
-	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 )
 
@@ -44,7 +44,7 @@ type Playback struct {
 
 	// Tools exist beside the built-in and configured ones. For one of those, a
 	// spec without Reach replaces only the description, risk and tags that it sets.
-	Tools []journal.ToolSpec
+	Tools []record.ToolSpec
 	// Call returns what comes of a call that the gate has let through. If it
 	// has nothing, a file tool does its work and any other fails. It may be
 	// called concurrently.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/workspace"
-	"github.com/convoke/convoke/journal"
 )
 
 // A Scene is where a run starts, given in full so that it needs no project's files.
@@ -23,7 +23,7 @@ type Scene struct {
 	Change map[string]*string
 	// Review is set if the input holds the change already, as that of a recorded
 	// review does. Otherwise a change is added to it, as for a review.
-	Review *journal.Change
+	Review *record.Change
 }
 
 // Start records a run of the named workflow or agent on a scene. pb must be rt's world.

@@ -14,6 +14,7 @@ import (
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/define/tooltable"
 	"github.com/convoke/convoke/internal/engine/gate"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/tools"
 	"github.com/convoke/convoke/internal/tools/a2a"
 	"github.com/convoke/convoke/internal/tools/files"
@@ -96,7 +97,7 @@ func knownTools(program *spec.Program) []tools.Tool {
 }
 
 // described returns t as s describes it. t is zero for a tool that only s knows.
-func described(t tools.Tool, s journal.ToolSpec) tools.Tool {
+func described(t tools.Tool, s record.ToolSpec) tools.Tool {
 	if t.Name != "" && s.Reach == "" {
 		t.Description = cmp.Or(s.Description, t.Description)
 		t.Risk = cmp.Or(s.Risk, t.Risk)

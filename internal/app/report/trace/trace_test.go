@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/convoke/convoke/internal/app/report"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
 )
@@ -52,7 +53,7 @@ func TestForeignTextCannotSteerTheTerminalOrPoseAsALine(t *testing.T) {
 	for _, out := range []string{
 		v.Tree(&journal.Trace{Root: s}), v.Line(s),
 		v.Span(s, journal.Detail{Input: value, Output: value, Error: failure}, []journal.Turn{{Name: text, Text: text, Calls: []model.Call{{Name: text}}}}),
-		v.Audit([]journal.AuditEntry{{Key: text, ToolIntent: journal.ToolIntent{Agent: text, Tool: text, Rule: text, By: text}}}),
+		v.Audit([]journal.AuditEntry{{Key: text, ToolIntent: record.ToolIntent{Agent: text, Tool: text, Rule: text, By: text}}}),
 		v.Stats(journal.Stats{Total: journal.Row{Count: 1}, Tools: []journal.Row{{Name: text}}, Flags: []journal.Flag{{Message: text}}}, ""),
 	} {
 		if !strings.Contains(out, "FORGED") || strings.ContainsAny(out, "\x1b\u202e") || strings.Contains(out, "\nFORGED") {

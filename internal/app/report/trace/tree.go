@@ -10,6 +10,7 @@ import (
 
 	"github.com/convoke/convoke/internal/app/report"
 	"github.com/convoke/convoke/internal/app/report/plain"
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text"
 	"github.com/convoke/convoke/journal"
 )
@@ -157,7 +158,7 @@ func remark(s *journal.Span) report.Cell {
 	if s.N > 1 {
 		words = append(words, fmt.Sprint("attempt ", s.N))
 	}
-	if s.Decision == journal.Approved || s.Decision == journal.Assumed {
+	if s.Decision == record.Approved || s.Decision == record.Assumed {
 		words = append(words, string(s.Decision))
 	}
 	if a := s.Answer; a != nil {

@@ -1,4 +1,4 @@
-package journal
+package record
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ import (
 
 // Told is what one model call added to its agent's conversation. Text that an
 // earlier event holds is quoted and not stored again, so most of a Told is
-// references. [Trace.Requests] puts the text back.
+// references. The journal's Trace.Requests puts the text back.
 //
 // Its keys are relative to the agent, such as turn-2/call-1.
 type Told struct {

@@ -1,4 +1,4 @@
-package journal
+package record
 
 import (
 	"encoding/json"
@@ -7,6 +7,13 @@ import (
 	"github.com/convoke/convoke/model"
 	"github.com/convoke/convoke/tool"
 )
+
+// An Outcome is how an attempt finished. A failed one may have a value too,
+// such as its cost or the findings so far.
+type Outcome[T any] struct {
+	Value T        `json:"value"`
+	Error *Failure `json:"error,omitempty"`
+}
 
 // A StepIntent is a step with its expressions evaluated.
 type StepIntent struct {

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/convoke/convoke/internal/media"
+	"github.com/convoke/convoke/internal/provider/media"
 	"github.com/convoke/convoke/internal/testkit/mediatest"
 	"github.com/convoke/convoke/model"
 )
