@@ -59,38 +59,37 @@ func indexHistory(history []journal.Event) *historyIndex {
 	return h
 }
 
-// recall returns the attempt that would come next at s, and the outcome of the
-// last one. stands reports whether that outcome still holds: a success always
-// does, and a failure does until it has failed the run.
-func recall[I, T any](s Scope, w Work[I, T]) (next Attempt[I], out record.Outcome[T], stands bool, err error) {
-	history := s.run.history
-	rec := history.work[workKey{w.Op, s.key}]
-	if rec == nil {
-		return Attempt[I]{N: 1}, out, false, nil
+// recall takes in what the journal holds of the work.
+func (t *attempts[I, T]) recall() (err error) {
+	history := t.scope.run.history
+	last := history.work[workKey{t.Op, t.scope.key}]
+	if last == nil {
+		t.next.N = 1
+		return nil
 	}
-	next.N = rec.attempt + 1
-	if rec.started != nil {
-		last, err := journal.Decode[I](*rec.started)
+	t.next.N = last.attempt + 1
+	if last.started != nil {
+		t.intent, err = journal.Decode[I](*last.started)
 		if err != nil {
-			return next, out, false, err
+			return err
 		}
-		if w.Owns != nil && !w.Owns(last) {
-			return next, out, false, otherWork(s, string(w.Op))
+		if t.Owns != nil && !t.Owns(t.intent) {
+			return otherWork(t.scope, string(t.Op))
 		}
-		next.Last = &last
+		t.next.Last = new(t.intent)
 	}
-	if rec.finished != nil {
-		out, err = journal.Decode[record.Outcome[T]](*rec.finished)
-		if err != nil || out.Error == nil {
-			return next, out, true, err
+	if last.finished != nil {
+		t.outcome, err = journal.Decode[record.Outcome[T]](*last.finished)
+		t.next.Failure = t.outcome.Error
+		t.stands = t.outcome.Error == nil || last.finished.Seq > history.failedAt
+		if err != nil || t.outcome.Error == nil {
+			return err
 		}
-		next.Failure = out.Error
-		stands = rec.finished.Seq > history.failedAt
 	}
-	if w.Apply != nil {
-		err = replayAttempts(history, rec, w.Apply)
+	if t.Apply == nil {
+		return nil
 	}
-	return next, out, stands, err
+	return replayAttempts(history, last, t.Apply)
 }
 
 // replayAttempts gives apply the attempts up to rec that were made since the run

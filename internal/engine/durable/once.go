@@ -51,12 +51,6 @@ type Progress[I any] struct {
 	Failed  time.Time
 }
 
-func (w Work[I, T]) apply(p Progress[I]) {
-	if w.Apply != nil {
-		w.Apply(p)
-	}
-}
-
 // An Attempt tells [Work.Begin] what came before.
 type Attempt[I any] struct {
 	N int // from 1
@@ -73,73 +67,109 @@ type Attempt[I any] struct {
 // Resuming the run then opens a new attempt. So code that handles a failure and
 // goes on must do so inside a Once that succeeds.
 func Once[I, T any](ctx context.Context, s Scope, w Work[I, T]) (T, error) {
-	next, out, settled, err := recall(s, w)
-	if err != nil {
-		return out.Value, err
+	t := attempts[I, T]{Work: &w, scope: s}
+	err := t.recall()
+	for err == nil && t.due(ctx) {
+		err = t.begin(ctx)
+		if err == nil {
+			t.outcome.Value, err = w.Do(ctx, t.intent)
+			err = t.finish(ctx, err)
+		}
 	}
-	for {
-		if settled && out.Error == nil {
-			return out.Value, nil
-		}
-		if settled && (w.Again == nil || !w.Again(ctx, out.Error)) {
-			return out.Value, out.Error
-		}
-		intent, err := begin(ctx, s, w, &next)
-		if err != nil {
-			return *new(T), err
-		}
-		value, err := w.Do(ctx, intent)
-		failure, failed := errors.AsType[*journal.Failure](err)
-		out = record.Outcome[T]{Value: value, Error: failure}
-		// While the run is being stopped, only an effect's failure is stored.
-		settled = err == nil || failed && (w.Effect || ctx.Err() == nil)
-		if settled {
-			s.run.record(journal.Event{Kind: journal.Finished, Op: w.Op, Key: s.key, Attempt: next.N}, out)
-		}
-		if settled && failed {
-			w.apply(Progress[I]{N: next.N, Intent: intent, Failure: failure, Failed: time.Now()})
-		}
-		if w.AfterDo != nil {
-			w.AfterDo(intent)
-		}
-		if !settled {
-			return value, interruption(ctx, err)
-		}
-		next = Attempt[I]{N: next.N + 1, Last: &intent, Failure: failure}
+	if err == nil && t.outcome.Error != nil {
+		err = t.outcome.Error
 	}
+	return t.outcome.Value, err
 }
 
-// begin records the start of an attempt, and returns its intent.
-func begin[I, T any](ctx context.Context, s Scope, w Work[I, T], a *Attempt[I]) (intent I, err error) {
-	if ctx.Err() != nil {
-		return intent, context.Cause(ctx)
+// attempts is how far one [Once] has got.
+type attempts[I, T any] struct {
+	*Work[I, T]
+	scope Scope
+	next  Attempt[I]
+	// intent and outcome are those of the latest attempt. stands says that its outcome
+	// holds: a success always does, and a failure does until it has failed the run.
+	intent  I
+	outcome record.Outcome[T]
+	stands  bool
+}
+
+// due reports whether there is to be another attempt.
+func (t *attempts[I, T]) due(ctx context.Context) bool {
+	if !t.stands {
+		return true
 	}
+	return t.outcome.Error != nil && t.Again != nil && t.Again(ctx, t.outcome.Error)
+}
+
+// begin settles the intent of the next attempt, and records its start.
+func (t *attempts[I, T]) begin(ctx context.Context) (err error) {
+	t.outcome = record.Outcome[T]{}
 	switch {
-	case w.Begin == nil:
-		return intent, nil
-	case w.Effect || a.Last == nil:
-		if intent, err = w.Begin(ctx, *a); err != nil {
-			return intent, interruption(ctx, err)
-		}
-	case a.Failure == nil:
-		a.N-- // the earlier attempt never finished, so this one continues it
-		return *a.Last, nil
-	default:
-		intent = *a.Last
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case t.Begin == nil:
+		return nil
+	case t.Effect || t.next.Last == nil:
+		t.intent, err = t.Begin(ctx, t.next)
+	case t.next.Failure == nil:
+		t.next.N-- // the earlier attempt never finished, so this one continues it
+		return nil
 	}
-	start := func() {
-		s.run.record(journal.Event{Kind: journal.Started, Op: w.Op, Key: s.key, Attempt: a.N}, intent)
+	if err == nil {
+		err = t.start(ctx)
 	}
-	if w.Admit == nil {
-		start()
-	} else if err := w.Admit(ctx, intent, start); err != nil {
-		return intent, interruption(ctx, err)
+	if err != nil {
+		return interruption(ctx, err)
 	}
-	w.apply(Progress[I]{N: a.N, Intent: intent})
-	if w.Effect {
-		err = s.run.log.sync()
+	t.apply(Progress[I]{N: t.next.N, Intent: t.intent})
+	if t.Effect {
+		return t.scope.run.log.sync()
 	}
-	return intent, err
+	return nil
+}
+
+// start records the intent, as soon as the attempt is admitted.
+func (t *attempts[I, T]) start(ctx context.Context) error {
+	run := t.scope.run
+	head := t.head(journal.Started)
+	intent := t.intent
+	if t.Admit == nil {
+		run.record(head, intent)
+		return nil
+	}
+	return t.Admit(ctx, intent, func() { run.record(head, intent) })
+}
+
+// finish records the outcome of an attempt whose Do returned err. It returns an
+// error only if that outcome is unknown.
+func (t *attempts[I, T]) finish(ctx context.Context, err error) error {
+	if t.AfterDo != nil {
+		defer t.AfterDo(t.intent)
+	}
+	failure, failed := errors.AsType[*journal.Failure](err)
+	// While the run is being stopped, only an effect's failure is stored.
+	t.stands = err == nil || failed && (t.Effect || ctx.Err() == nil)
+	if !t.stands {
+		return interruption(ctx, err)
+	}
+	t.outcome.Error = failure
+	t.scope.run.record(t.head(journal.Finished), t.outcome)
+	if failed {
+		t.apply(Progress[I]{N: t.next.N, Intent: t.intent, Failure: failure, Failed: time.Now()})
+		t.next = Attempt[I]{N: t.next.N + 1, Last: new(t.intent), Failure: failure}
+	}
+	return nil
+}
+
+func (t *attempts[I, T]) head(kind journal.Kind) journal.Event {
+	return journal.Event{Kind: kind, Op: t.Op, Key: t.scope.key, Attempt: t.next.N}
+}
+
+func (t *attempts[I, T]) apply(p Progress[I]) {
+	if t.Apply != nil {
+		t.Apply(p)
+	}
 }
 
 // interruption returns the reason why ctx ended, if it has, and otherwise err. An
