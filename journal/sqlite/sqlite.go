@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	_ "modernc.org/sqlite" // the driver
+	driver "modernc.org/sqlite"
 
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/journal/internal/core"
@@ -49,7 +49,11 @@ type file struct {
 }
 
 // Open opens the store at path, creating it or bringing its format up to date.
+//
+// It makes the driver sync with fdatasync, as the SQLite of every Linux distribution
+// does. That setting holds for the whole process, and a commit is just as durable.
 func Open(ctx context.Context, path string) (*Store, error) {
+	_, _ = driver.Fdatasync(true) // macOS and Windows have none, and sync as before
 	f, err := openFile(ctx, path, migrations)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/journal/internal/core"
@@ -17,25 +18,33 @@ type tx struct {
 	// other connection commits, which would change version.
 	runs    map[string]*core.Run
 	version int64
+	// refreshes counts the looks at version that have begun.
+	refreshes atomic.Int64
+	// unsynced says that commits may not wait for the disk.
+	unsynced bool
 }
 
 const maxCachedRuns = 4096
 
 // refresh drops the cached runs if they may be out of date.
 func (t *tx) refresh() error {
+	t.refreshes.Add(1)
 	last := t.version
 	_, err := t.one("PRAGMA data_version", nil, &t.version)
-	if t.version != last || len(t.runs) > maxCachedRuns {
+	if err != nil || t.version != last || len(t.runs) > maxCachedRuns {
 		clear(t.runs)
 	}
 	return err
 }
 
 // Transact needs no list of runs, since SQLite has one writer at a time.
-func (f *file) Transact(_ []string, apply func(core.Tx) error) error {
+func (f *file) Transact(_ []string, sync bool, apply func(core.Tx) error) error {
 	f.tx.mu.Lock()
 	defer f.tx.mu.Unlock()
-	err := f.tx.exec("BEGIN IMMEDIATE")
+	err := f.setSync(sync)
+	if err == nil {
+		err = f.tx.exec("BEGIN IMMEDIATE")
+	}
 	if err == nil {
 		err = f.tx.refresh()
 	}
@@ -52,13 +61,32 @@ func (f *file) Transact(_ []string, apply func(core.Tx) error) error {
 	return f.explain(err)
 }
 
+// setSync says whether commits wait for the disk. One that does not is in the
+// write-ahead log all the same, and the next sync takes it along.
+func (f *file) setSync(sync bool) error {
+	if sync == !f.tx.unsynced {
+		return nil
+	}
+	pragma := "PRAGMA synchronous = FULL"
+	if !sync {
+		pragma = "PRAGMA synchronous = NORMAL"
+	}
+	_, err := f.conn.ExecContext(context.Background(), pragma)
+	f.tx.unsynced = !sync || err != nil // a failure must never be taken for FULL
+	return err
+}
+
 // Poll asks the writing connection, which has the answer at hand. The others
 // lose their cache of pages with every commit.
 func (f *file) Poll(_ context.Context, run string) (core.Claim, int64, error) {
+	before := f.tx.refreshes.Load()
 	f.tx.mu.Lock()
 	defer f.tx.mu.Unlock()
-	if err := f.tx.refresh(); err != nil {
-		return "", 0, f.explain(err)
+	// One refresh serves all the polls that were waiting when it began.
+	if f.tx.refreshes.Load() == before {
+		if err := f.tx.refresh(); err != nil {
+			return "", 0, f.explain(err)
+		}
 	}
 	r, err := f.tx.Find(run)
 	if r == nil {
@@ -105,7 +133,7 @@ func (t *tx) Add(r *core.Run, e core.Row) error {
 	}
 	first, _ := span(r.ID)
 	return t.exec("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-		first+e.Seq, e.Time.UnixMicro(), string(e.Kind), string(e.Op), e.Key, e.Attempt, []byte(e.Data), e.CRC)
+		first+e.Seq, e.Time.UnixMicro(), string(e.Kind), string(e.Op), string(e.Key), int64(e.Attempt), []byte(e.Data), e.CRC)
 }
 
 func (t *tx) Index(r *core.Run, s journal.Summary) error {
