@@ -31,7 +31,7 @@ func Decode(data []byte) (any, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if _, err := d.Token(); !errors.Is(err, io.EOF) {
+	if rest := data[d.InputOffset():]; len(bytes.TrimLeft(rest, " \t\r\n")) > 0 {
 		return nil, errors.New("there is more text after the JSON value")
 	}
 	return settleNumbers(v)

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
 )
@@ -60,14 +62,14 @@ func asList(entries []any) []any {
 
 // reports returns the decisions and open questions in an agent's output.
 func reports(res record.AgentResult) []record.Report {
-	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(res.Output, &fields) // an output of another shape reports nothing
 	var found []record.Report
 	for _, list := range []string{decisions, openQuestions} {
-		var values []json.RawMessage
-		_ = json.Unmarshal(fields[list], &values)
-		for _, value := range values {
-			found = append(found, record.Report{List: list, Agent: res.Agent, Time: time.Now().UTC(), Value: value})
+		values := gjson.GetBytes(res.Output, list)
+		if !values.IsArray() { // an output of another shape reports nothing
+			continue
+		}
+		for _, value := range values.Array() {
+			found = append(found, record.Report{List: list, Agent: res.Agent, Time: time.Now().UTC(), Value: json.RawMessage(value.Raw)})
 		}
 	}
 	return found

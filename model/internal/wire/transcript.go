@@ -72,7 +72,7 @@ func (s *Server) transcript(r *model.Request, a ability) (*Transcript, error) {
 		t.buffer = fmt.Appendf(nil, `{%q:[`, e.messages)
 		t.makeRoom(r.Messages)
 		if e.System != "" {
-			s.api.System(t, e.System)
+			s.api.System(t, t.long.mark(e.System))
 		}
 		return t, nil
 	}
