@@ -120,6 +120,10 @@ func (b bulkRules) kindOf(name string) string {
 	return ""
 }
 
+func hasPrefix(s string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
+}
+
 func hasSuffix(name, suffixes string) bool {
 	return slices.ContainsFunc(strings.Fields(suffixes), func(suffix string) bool { return strings.HasSuffix(name, suffix) })
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -13,12 +12,7 @@ import (
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
 	"github.com/convoke/convoke/internal/text"
-)
-
-// Git's modes for what is not a regular file.
-const (
-	symlink = 0o120000
-	gitlink = 0o160000
+	"github.com/convoke/convoke/internal/text/unidiff"
 )
 
 const cureUTF16 = "review it in its repository without --diff, convert it to UTF-8, " +
@@ -34,11 +28,11 @@ func ParseDiff(text string, marked []string, bulk func(name string) string) (*Su
 		return nil, fmt.Errorf("the diff is larger than the limit of %d MiB; review fewer paths or commits at a time", MaxBytes>>20)
 	}
 	s := &Subject{diff: text}
-	text = Clean(text)
+	text = unidiff.Clean(text)
 	if strings.TrimSpace(text) == "" {
 		return s, nil
 	}
-	files, uncompared, err := readFiles(text)
+	files, uncompared, err := unidiff.Parse(text)
 	if err != nil {
 		return nil, err
 	}
@@ -66,14 +60,18 @@ func ParseDiff(text string, marked []string, bulk func(name string) string) (*Su
 		}
 		s.add(read)
 	}
-	s.Omit(uncompared)
+	var omitted []Skip
+	for _, u := range uncompared {
+		omitted = append(omitted, Skip(u))
+	}
+	s.Omit(omitted)
 	return s, nil
 }
 
 // Files returns the files of a diff, under the names that a review gives them.
 // It reads what [ParseDiff] reads, and does not judge whether that can be reviewed.
 func Files(diff string) ([]*gitdiff.File, error) {
-	files, _, err := readFiles(Clean(diff))
+	files, _, err := unidiff.Parse(unidiff.Clean(diff))
 	return files, err
 }
 
@@ -111,18 +109,11 @@ func (s *Subject) MarkNotUTF8(paths []string) {
 	}
 }
 
-// Clean undoes what saving a diff does to it. Colour is removed only if a line
-// starts with it, which a line of a hunk cannot otherwise do.
-func Clean(diff string) string {
-	diff = text.TrimBOM(diff)
-	if strings.HasPrefix(diff, "\x1b[") || strings.Contains(diff, "\n\x1b[") {
-		diff = regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(diff, "")
-	}
-	if savedWithCRLF(diff) {
-		diff = strings.ReplaceAll(diff, "\r\n", "\n")
-	}
-	return diff
-}
+// Clean is [unidiff.Clean].
+func Clean(diff string) string { return unidiff.Clean(diff) }
+
+// EditedSubmodules is [unidiff.EditedSubmodules].
+func EditedSubmodules(diff string) string { return unidiff.EditedSubmodules(diff) }
 
 func pathOf(f *gitdiff.File) string {
 	if f.IsDelete {
@@ -142,7 +133,7 @@ func skipReason(f *gitdiff.File) string {
 	switch {
 	case f.IsBinary || isBinary(f):
 		return "binary"
-	case (f.OldMode == gitlink || f.NewMode == gitlink) && onlyCommits(f):
+	case (f.OldMode == unidiff.SubmoduleMode || f.NewMode == unidiff.SubmoduleMode) && onlyCommits(f):
 		return "submodule"
 	case len(f.TextFragments) > 0:
 		return ""
@@ -230,7 +221,7 @@ func noteOn(f *gitdiff.File) string {
 	if f.OldMode != 0 && f.NewMode != 0 && f.OldMode != f.NewMode {
 		notes = append(notes, fmt.Sprintf("mode changed from %o to %o", uint32(f.OldMode), uint32(f.NewMode)))
 	}
-	if f.OldMode == symlink || f.NewMode == symlink {
+	if f.OldMode == unidiff.SymlinkMode || f.NewMode == unidiff.SymlinkMode {
 		notes = append(notes, "symbolic link")
 	}
 	return strings.Join(notes, ", ")
@@ -246,7 +237,7 @@ func newFile(f *gitdiff.File) *file {
 		deleted:     f.IsDelete,
 		binary:      f.IsBinary || isBinary(f),
 		executable:  f.NewMode&0o100 != 0,
-		link:        cmp.Or(f.NewMode, f.OldMode) == symlink,
+		link:        cmp.Or(f.NewMode, f.OldMode) == unidiff.SymlinkMode,
 		modeChanged: f.OldMode != 0 && f.NewMode != 0 && f.OldMode != f.NewMode,
 	}
 	if f.IsRename {
@@ -288,4 +279,28 @@ func newHunk(frag *gitdiff.TextFragment) hunk {
 		}
 	}
 	return h
+}
+
+// lineEnds says what a change does to a file's line ends, which no reader can see.
+func (f *file) lineEnds() string {
+	// These count lines by their op.
+	all := map[byte]int{}
+	crlf := map[byte]int{}
+	for l := range f.lines() {
+		all[l.op]++
+		if l.crlf {
+			crlf[l.op]++
+		}
+	}
+	hadLines := all[' ']+all['-'] > 0
+	hadCRLF := crlf[' ']+crlf['-'] > 0
+	switch {
+	case crlf['+'] > 0 && !hadLines:
+		return "lines end in CRLF"
+	case crlf['+'] > 0 && !hadCRLF:
+		return "line ends changed from LF to CRLF in the added lines"
+	case crlf['+'] == 0 && all['+'] > 0 && crlf['-'] > 0:
+		return "line ends changed from CRLF to LF in the added lines"
+	}
+	return ""
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/convoke/convoke/internal/testkit/gittest"
 	"github.com/convoke/convoke/internal/text"
+	"github.com/convoke/convoke/internal/text/unidiff"
 )
 
 // added is git's diff for a new file.
@@ -214,7 +215,7 @@ func TestWhatCannotBeReadIsNeverAnEmptyPass(t *testing.T) {
 		{"Binary files a/requirements.txt and b/requirements.txt differ \n", "UTF-16"},
 		{good + "diff --cc b.go\n", "combined diff"},
 		{strings.Repeat("x", MaxBytes+1), "8 MiB"},
-		{"diff --git " + strings.Repeat("a ", maxHeader), "limit"},
+		{"diff --git " + strings.Repeat("a ", unidiff.MaxHeader), "limit"},
 		{strings.TrimSuffix(added("a.go", "x", "y"), "+y\n"), "damaged"},
 		{good + "+hidden()\n", "longer than its header"},
 		{good + "\n context\n+hidden()\n", "longer than its header"},

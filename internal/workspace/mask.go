@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/convoke/convoke/internal/text"
+	"github.com/convoke/convoke/internal/text/unidiff"
 )
 
 // A DiffMasker hides the secrets in a diff, given a way to read the files that it is made of.
@@ -37,28 +38,17 @@ func (w *Workspace) MaskDiff(ctx context.Context, diff string, m DiffMasker) (st
 	return blankBinary(masked, binary), nil
 }
 
-// blankBinary empties the removed lines of the files that were binary. Those are
-// no text to the masker, though a model might read a secret in them.
+// blankBinary empties the removed lines and the headings of the files that were binary.
+// Those are no text to the masker, though a model might read a secret in them.
 func blankBinary(diff string, binary map[string]bool) string {
 	var out strings.Builder
-	wasBinary := false
-	inHunk := false
-	for line := range strings.Lines(diff) {
-		switch {
-		case strings.HasPrefix(line, "diff --git "):
-			wasBinary = false
-			inHunk = false
-		case strings.HasPrefix(line, "index "):
-			before, _, _ := strings.Cut(line[len("index "):], "..")
-			wasBinary = binary[before]
-		case wasBinary && strings.HasPrefix(line, "@@ -"):
-			inHunk = true
-			ranges, _, _ := strings.Cut(line, " @@")
-			line = ranges + " @@\n"
-		case inHunk && line[0] == '-':
-			line = "-\n"
+	for l := range unidiff.Lines(diff) {
+		removed := l.Old.Has && !l.New.Has
+		if binary[l.Old.Blob] && (removed || l.Kind == unidiff.HunkHeader) {
+			out.WriteString(l.Text[:l.Prefix] + "\n")
+		} else {
+			out.WriteString(l.Text)
 		}
-		out.WriteString(line)
 	}
 	return out.String()
 }

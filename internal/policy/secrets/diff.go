@@ -5,8 +5,9 @@ import (
 	"path"
 	"slices"
 	"sort"
-	"strconv"
 	"strings"
+
+	"github.com/convoke/convoke/internal/text/unidiff"
 )
 
 // margin is how much of a file is read around a hunk. It is the longest that a
@@ -54,39 +55,19 @@ func (m *Masker) findInDiff(diff string, blob func(id string) string) (spans []S
 		spans = append(spans, after.find(m, blob, keyFile)...)
 		before = excerpt{}
 		after = excerpt{}
+		keyFile = false
 	}
-	at := 0
-	width := 0 // of a line's prefix in a hunk, and zero outside one
-	for line := range strings.Lines(diff) {
-		prefix := line[:min(width, len(strings.TrimRight(line, "\r\n")))]
-		switch {
-		case strings.HasPrefix(line, "@@"):
-			width = len(line) - len(strings.TrimLeft(line, "@")) - 1
-			before.startHunk(line, " -", at)
-			after.startHunk(line, " +", at)
-			headers.add(line, at)
-		case width > 0 && strings.Trim(prefix, "+- ") == "":
-			if !strings.Contains(prefix, "+") {
-				before.add(line[len(prefix):], at+len(prefix))
-			}
-			if !strings.Contains(prefix, "-") || strings.Contains(prefix, "+") {
-				after.add(line[len(prefix):], at+len(prefix))
-			}
-		default:
-			if width > 0 && line[0] != '\\' {
-				endFile()
-				width = 0
-				keyFile = false
-			}
-			if ids, ok := strings.CutPrefix(line, "index "); ok {
-				ids, _, _ = strings.Cut(strings.TrimSpace(ids), " ")
-				before.id, after.id, _ = strings.Cut(ids, "..")
-			}
-			headers.add(line, at)
+	for l := range unidiff.Lines(diff) {
+		if l.StartsFile {
+			endFile()
+		}
+		before.add(l, &l.Old)
+		after.add(l, &l.New)
+		if l.Kind != unidiff.Content {
+			headers.lines = append(headers.lines, diffLine{text: l.Text, inDiff: l.Offset})
 		}
 		// Where no other line parts two files, the second one's header looks like a hunk's lines.
-		keyFile = keyFile || namesKeyFile(line)
-		at += len(line)
+		keyFile = keyFile || namesKeyFile(l.Text)
 	}
 	endFile()
 	return append(spans, headers.find(m, nil, false)...)
@@ -108,7 +89,6 @@ type excerpt struct {
 	lines []diffLine
 	// headings are what git puts after each hunk's "@@": the start of some line above it.
 	headings []diffLine
-	next     int // the number of the next line
 }
 
 type diffLine struct {
@@ -118,19 +98,20 @@ type diffLine struct {
 	start  int // where it starts in the text that is searched
 }
 
-// startHunk reads a hunk's header. sign comes before this side's first line number.
-func (e *excerpt) startHunk(header, sign string, at int) {
-	ranges, heading, _ := strings.Cut(header, " @@")
-	_, first, _ := strings.Cut(ranges, sign)
-	e.next, _ = strconv.Atoi(first[:forward(first, 0, len(first), isDigit)])
-	if text := strings.TrimSpace(heading); text != "" {
-		e.headings = append(e.headings, diffLine{text: text, number: e.next, inDiff: at + strings.LastIndex(header, text)})
+// add takes what a line of the diff shows of this side of the file.
+func (e *excerpt) add(l *unidiff.Line, side *unidiff.Side) {
+	shown := diffLine{text: l.Text[l.Prefix:], number: side.Number, inDiff: l.Offset + l.Prefix}
+	switch {
+	case side.Has:
+		e.lines = append(e.lines, shown)
+	case l.Kind == unidiff.HunkHeader:
+		e.id = side.Blob
+		if heading := strings.TrimSpace(shown.text); heading != "" {
+			shown.inDiff += strings.Index(shown.text, heading)
+			shown.text = heading
+			e.headings = append(e.headings, shown)
+		}
 	}
-}
-
-func (e *excerpt) add(line string, at int) {
-	e.lines = append(e.lines, diffLine{text: line, number: e.next, inDiff: at})
-	e.next++
 }
 
 // find returns the secrets in the excerpt, as spans of the diff.

@@ -1,4 +1,4 @@
-package review
+package unidiff
 
 import (
 	"fmt"
@@ -9,21 +9,32 @@ import (
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 )
 
-// maxHeader bounds a line that names files: the parser's time grows with the
+// MaxHeader bounds a line that names files: the parser's time grows with the
 // square of its length.
-const maxHeader = 4 << 10
+const MaxHeader = 4 << 10
 
-// readFiles parses text, then reads the lines between its hunks. The parser
-// passes over whatever it does not know, and a change could hide there. It also
-// returns the paths that diff(1) did not compare.
-func readFiles(text string) ([]*gitdiff.File, []Skip, error) {
-	lines := strings.Split(text, "\n")
+// Git's modes for what is not a regular file.
+const (
+	SymlinkMode   = 0o120000
+	SubmoduleMode = 0o160000
+)
+
+// An Uncompared is a path of which diff(1) says that it shows no contents.
+type Uncompared struct{ File, Reason string }
+
+// Parse returns the files of a diff that is [Clean], under the paths that their
+// project knows them by. A text that holds no diff has none.
+//
+// The parser, gitdiff, passes over whatever it does not know, and a change could
+// hide there. So Parse also reads the lines between the hunks.
+func Parse(diff string) ([]*gitdiff.File, []Uncompared, error) {
+	lines := strings.Split(diff, "\n")
 	for i, l := range lines {
 		switch {
 		case hasPrefix(l, "diff --cc ", "diff --combined ", "@@@ -"):
 			return nil, nil, fmt.Errorf("line %d: a merge's combined diff leaves changes out; use git diff against one parent", i+1)
-		case hasPrefix(l, "diff --git ") && len(l) > maxHeader:
-			return nil, nil, fmt.Errorf("line %d: the file names are longer than the limit of %d bytes", i+1, maxHeader)
+		case hasPrefix(l, "diff --git ") && len(l) > MaxHeader:
+			return nil, nil, fmt.Errorf("line %d: the file names are longer than the limit of %d bytes", i+1, MaxHeader)
 		}
 	}
 	unpad(lines)
@@ -32,7 +43,7 @@ func readFiles(text string) ([]*gitdiff.File, []Skip, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("the diff is damaged: %s; make it again with git diff", strings.TrimPrefix(err.Error(), "gitdiff: "))
 	}
-	more, err := between(lines, files)
+	more, err := readBetween(lines, files)
 	return append(files, more...), uncompared(lines), err
 }
 
@@ -51,9 +62,9 @@ func unpad(lines []string) {
 	}
 }
 
-// between returns the files that only the lines between hunks mention, and
+// readBetween returns the files that only the lines between hunks mention, and
 // mends the paths of the others.
-func between(lines []string, files []*gitdiff.File) (more []*gitdiff.File, err error) {
+func readBetween(lines []string, files []*gitdiff.File) (more []*gitdiff.File, err error) {
 	var owners []*gitdiff.File
 	var frags []*gitdiff.TextFragment
 	for _, f := range files {
@@ -86,7 +97,7 @@ func between(lines []string, files []*gitdiff.File) (more []*gitdiff.File, err e
 			return nil, fmt.Errorf("line %d: no hunk follows this file's header; make the diff again with git diff", i+1)
 		case submodule(l) != "":
 			if len(more) == 0 || more[len(more)-1].NewName != submodule(l) { // one can have three lines
-				more = append(more, &gitdiff.File{NewName: submodule(l), NewMode: gitlink})
+				more = append(more, &gitdiff.File{NewName: submodule(l), NewMode: SubmoduleMode})
 			}
 		case plain && hasPrefix(l, "Binary files ") && strings.HasSuffix(strings.TrimRight(l, " "), " differ"):
 			_, name, _ := strings.Cut(l[:strings.LastIndex(l, " differ")], " and ")
@@ -104,9 +115,9 @@ func isPlain(lines []string) bool {
 	return !slices.ContainsFunc(lines, func(l string) bool { return hasPrefix(l, "diff --git ", "Subject: ") })
 }
 
-// uncompared returns the paths of which diff(1) says that it shows no contents.
-// No line of a hunk can start as these do.
-func uncompared(lines []string) (skipped []Skip) {
+// uncompared finds the remarks of diff(1) on paths that it has passed over. No line
+// of a hunk can start as these do.
+func uncompared(lines []string) (skipped []Uncompared) {
 	if !isPlain(lines) {
 		return nil
 	}
@@ -120,7 +131,7 @@ func uncompared(lines []string) (skipped []Skip) {
 		re := regexp.MustCompile(form.pattern)
 		for _, l := range lines {
 			if m := re.FindStringSubmatch(strings.TrimRight(l, " ")); m != nil {
-				skipped = append(skipped, Skip{plainPath(strings.Trim(m[1], `'"‘’`)), form.reason})
+				skipped = append(skipped, Uncompared{plainPath(strings.Trim(m[1], `'"‘’`)), form.reason})
 			}
 		}
 	}
@@ -194,10 +205,5 @@ func overruns(rest []string) bool {
 }
 
 func hasPrefix(s string, prefixes ...string) bool {
-	for _, p := range prefixes {
-		if strings.HasPrefix(s, p) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
 }
