@@ -84,8 +84,9 @@ func (e *endpoint) call(ctx context.Context, c tools.Call, result any) (string, 
 		shown, _ := e.shown.fill(vars) // the same arguments have just filled the real one
 		return "", fmt.Errorf("%s %s: %w", shown.method, shown.url, err)
 	}
-	if !e.wantsJSON && r.isMedia() {
-		// One that no model could take is only named: an error would say that a write did not happen.
+	if !e.wantsJSON {
+		// A reply that is no picture or PDF that a model could take stays text: an error would
+		// say that a write did not happen.
 		if attached, err := c.AttachOnly(e.name, r.body); err == nil {
 			return attached, nil
 		}

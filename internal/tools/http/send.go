@@ -71,11 +71,6 @@ type reply struct {
 	accepted bool
 }
 
-func (r reply) isMedia() bool {
-	kind := http.DetectContentType(r.body)
-	return strings.HasPrefix(kind, "image/") || kind == "application/pdf"
-}
-
 func (e *endpoint) exchange(ctx context.Context, m message) (reply, error) {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
@@ -178,9 +173,9 @@ func (e *endpoint) result(r reply) (string, error) {
 // text returns the body as UTF-8, or names it if it is not text.
 func (r reply) text() string {
 	mediaType, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type")) // without one, the bytes decide
-	if encoding, name := charset.Lookup(params["charset"]); encoding != nil && name != "utf-8" {
-		if decoded, err := encoding.NewDecoder().Bytes(r.body); err == nil {
-			return string(text.TrimBOM(decoded))
+	if _, name := charset.Lookup(params["charset"]); name != "utf-8" {
+		if decoded, err := text.DecodeAs(r.body, name); err == nil {
+			return decoded
 		}
 	}
 	decoded := text.Decode(r.body)
