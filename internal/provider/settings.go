@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -71,8 +70,7 @@ func overlayFields(base, top json.RawMessage) json.RawMessage {
 	if json.Unmarshal(base, &all) != nil || json.Unmarshal(top, &own) != nil {
 		return top // the adapter reports what is no object
 	}
-	maps.Copy(all, own)
-	merged, _ := json.Marshal(all) // its values were just read as JSON
+	merged, _ := json.Marshal(joined(all, own)) // its values were just read as JSON
 	return merged
 }
 

@@ -168,7 +168,12 @@ func (x *index) resolve(name string) []string {
 			return []string{p}
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(x.paths), func(p string) bool { return !strings.HasSuffix(p, "/"+plain) })
+	return x.endingIn(plain)
+}
+
+// endingIn returns the shown paths that are name with some folders before it.
+func (x *index) endingIn(name string) []string {
+	return slices.DeleteFunc(slices.Clone(x.paths), func(p string) bool { return !strings.HasSuffix(p, "/"+name) })
 }
 
 // withoutLine takes the line off a name such as "a.py:3" or "a.py:3-5".

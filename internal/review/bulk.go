@@ -76,13 +76,17 @@ func setOf(items []string) map[string]bool {
 // lock files out, since their changes are looked into.
 func (s Settings) Bulk(exclude []string) func(name string) string {
 	rules := bulkRules{SurveyOptions: SurveyOptions{Settings: s, Exclude: exclude}}
-	return func(name string) string { return strings.TrimPrefix(rules.kindOf(name), lockFile) }
+	return func(name string) string {
+		if kind := rules.kindOf(name); kind != lockFile {
+			return kind
+		}
+		return ""
+	}
 }
 
 // LeavesOut reports whether review.yaml or the globs in exclude keep a path out of a review.
 func (s Settings) LeavesOut(exclude []string, name string) bool {
-	kind := s.Bulk(exclude)(name)
-	return kind == ignored || kind == excluded
+	return isLeftOut(s.Bulk(exclude)(name))
 }
 
 // byPath returns the kind of bulk that f is by its paths, or "".
@@ -93,11 +97,8 @@ func (b bulkRules) byPath(f *file) string {
 	return b.kindOf(f.path)
 }
 
-// leftOut reports whether the team has asked that f is not looked at.
-func (b bulkRules) leftOut(f *file) bool {
-	kind := b.byPath(f)
-	return kind == ignored || kind == excluded
-}
+// isLeftOut reports whether the team has asked that a kind of bulk is not looked at.
+func isLeftOut(kind string) bool { return kind == ignored || kind == excluded }
 
 func (b bulkRules) kindOf(name string) string {
 	base := strings.ToLower(path.Base(name))

@@ -131,7 +131,7 @@ func cutShort(f *gitdiff.File) bool {
 // skipReason says why f has nothing to review, or is empty.
 func skipReason(f *gitdiff.File) string {
 	switch {
-	case f.IsBinary || isBinary(f):
+	case isBinary(f):
 		return "binary"
 	case (f.OldMode == unidiff.SubmoduleMode || f.NewMode == unidiff.SubmoduleMode) && onlyCommits(f):
 		return "submodule"
@@ -158,10 +158,17 @@ func onlyCommits(f *gitdiff.File) bool {
 	return true
 }
 
-// isBinary is stricter than git, for which one NUL in a comment is enough. The
-// file must not be named as source, and must be text neither before nor after.
+// isBinary is stricter than git, for which one NUL in a comment is enough. If the diff
+// has a file's text, it must not be named as source, and must be text neither before nor after.
 func isBinary(f *gitdiff.File) bool {
+	if f.IsBinary {
+		return true
+	}
 	return len(f.TextFragments) > 0 && !namedAsSource(pathOf(f)) && !isText(f, gitdiff.Line.Old) && !isText(f, gitdiff.Line.New)
+}
+
+func changesMode(f *gitdiff.File) bool {
+	return f.OldMode != 0 && f.NewMode != 0 && f.OldMode != f.NewMode
 }
 
 // isText reports whether one side of f has contents that can be read.
@@ -218,7 +225,7 @@ func noteOn(f *gitdiff.File) string {
 	case f.IsCopy:
 		notes = append(notes, "copied from "+f.OldName)
 	}
-	if f.OldMode != 0 && f.NewMode != 0 && f.OldMode != f.NewMode {
+	if changesMode(f) {
 		notes = append(notes, fmt.Sprintf("mode changed from %o to %o", uint32(f.OldMode), uint32(f.NewMode)))
 	}
 	if f.OldMode == unidiff.SymlinkMode || f.NewMode == unidiff.SymlinkMode {
@@ -235,10 +242,10 @@ func newFile(f *gitdiff.File) *file {
 		blob:        f.NewOIDPrefix,
 		isNew:       f.IsNew,
 		deleted:     f.IsDelete,
-		binary:      f.IsBinary || isBinary(f),
+		binary:      isBinary(f),
 		executable:  f.NewMode&0o100 != 0,
 		link:        cmp.Or(f.NewMode, f.OldMode) == unidiff.SymlinkMode,
-		modeChanged: f.OldMode != 0 && f.NewMode != 0 && f.OldMode != f.NewMode,
+		modeChanged: changesMode(f),
 	}
 	if f.IsRename {
 		out.from = f.OldName

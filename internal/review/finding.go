@@ -10,6 +10,8 @@ const (
 	P2 Severity = "P2"
 )
 
+func (s Severity) isValid() bool { return s == P0 || s == P1 || s == P2 }
+
 // Evidence says what a finding rests on.
 type Evidence string
 

@@ -156,7 +156,7 @@ func unpack(encoded string) (m Memory, err error) {
 // canBeRemembered reports whether f has a key and a severity. A finding that is
 // made from a dismissal may not, and would make the whole memory unreadable.
 func (f Finding) canBeRemembered() bool {
-	return f.Key != "" && slices.Contains([]Severity{P0, P1, P2}, f.Severity)
+	return f.Key != "" && f.Severity.isValid()
 }
 
 // Merge joins the memories of reviews that ran side by side. Every finding of

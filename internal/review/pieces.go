@@ -123,17 +123,7 @@ func digestOfLines(heading string, lines []line) string {
 
 // withoutMaskIDs takes the IDs out of masks, since they differ between machines.
 func withoutMaskIDs(content string) string {
-	masks := secrets.Masks(content)
-	if len(masks) == 0 {
-		return content
-	}
-	var b strings.Builder
-	from := 0
-	for _, mask := range masks {
-		b.WriteString(content[from:mask.Start] + "[masked:" + mask.Kind + "]")
-		from = mask.End
-	}
-	return b.String() + content[from:]
+	return secrets.ReplaceMasks(content, func(_, kind string) string { return "[masked:" + kind + "]" })
 }
 
 func (l line) isEdit() bool { return l.op != ' ' }

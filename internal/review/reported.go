@@ -80,7 +80,7 @@ func (x *index) changedPath(name string) string {
 	if x.shown[name] != nil {
 		return name
 	}
-	endings := slices.DeleteFunc(slices.Clone(x.paths), func(p string) bool { return !strings.HasSuffix(p, "/"+name) })
+	endings := x.endingIn(name)
 	if len(endings) == 1 && x.tree.raw(name) == nil {
 		return endings[0]
 	}

@@ -111,7 +111,7 @@ func CheckReport(output json.RawMessage) error {
 func (r *Review) admit(part int, critic string, rep Report) error {
 	given, valid := readReport(rep.Output)
 	for _, f := range given.Findings {
-		if !slices.Contains([]Severity{P0, P1, P2}, f.Severity) {
+		if !f.Severity.isValid() {
 			valid = false
 			continue
 		}

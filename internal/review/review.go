@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -275,23 +276,19 @@ func (r *Review) Note(line string) {
 }
 
 // Paths returns the paths that one of this round's parts shows.
-func (r *Review) Paths(part int) (paths []string) {
+func (r *Review) Paths(part int) []string {
 	if part >= len(r.parts) { // the maker has undone the change
 		return nil
 	}
-	for path := range r.parts[part].first {
-		paths = append(paths, path)
-	}
-	slices.Sort(paths)
-	return paths
+	return slices.Sorted(maps.Keys(r.parts[part].first))
 }
 
 // Load returns how many files a part shows, and how many bytes an agent would
 // take in if it read the part and each of them.
 func (r *Review) Load(part int) (files, size int) {
-	for _, name := range r.Paths(part) {
-		files++
+	paths := r.Paths(part)
+	for _, name := range paths {
 		size += r.subject.facts(name).Size
 	}
-	return files, size + len(r.Material(part))
+	return len(paths), size + len(r.Material(part))
 }

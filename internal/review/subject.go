@@ -129,13 +129,13 @@ func (s *Subject) adds(name, code string) bool {
 	return false
 }
 
-// repeatedPaths returns those that a series of patches changes more than once.
-func (s *Subject) repeatedPaths() map[string]bool {
-	repeated := map[string]bool{}
+// timesChanged counts the changes to each path. A series of patches may make several.
+func (s *Subject) timesChanged() map[string]int {
+	times := map[string]int{}
 	for _, f := range s.changed {
-		_, repeated[f.path] = repeated[f.path]
+		times[f.path]++
 	}
-	return repeated
+	return times
 }
 
 // lines yields the lines of all of f's hunks.

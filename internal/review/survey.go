@@ -121,13 +121,13 @@ type source struct {
 func NewSurvey(s *Subject, tree *Tree, o SurveyOptions) (*Survey, error) {
 	survey := &Survey{Files: map[string]Facts{}}
 	bulk := newBulkRules(o)
-	repeated := s.repeatedPaths()
+	times := s.timesChanged()
 	var sources []source
 	for _, f := range s.changed {
 		src := source{file: f}
 		facts := Facts{Bulk: bulk.byPath(f)}
 		if facts.Bulk == "" && f.skip == "" {
-			if !repeated[f.path] {
+			if times[f.path] == 1 {
 				src.lines = f.linesIn(tree)
 			}
 			facts = bulk.byContent(src)
@@ -142,7 +142,7 @@ func NewSurvey(s *Subject, tree *Tree, o SurveyOptions) (*Survey, error) {
 			facts.Notable = f.deleted || f.from != f.path || f.modeChanged
 		}
 		survey.Files[f.path] = facts
-		if !bulk.leftOut(f) {
+		if !isLeftOut(bulk.byPath(f)) {
 			survey.Found = append(survey.Found, scan(f, tree, facts.Bulk == vendored)...)
 		}
 	}

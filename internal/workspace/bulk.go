@@ -52,8 +52,7 @@ func (r *repo) withoutBulk(ctx context.Context, c *Change, base string, changed 
 // markBulk fills in what the attributes say of the changed paths. It asks the
 // base alone, so that a change cannot mark itself.
 func (r *repo) markBulk(ctx context.Context, c *Change, base string, changed []string) error {
-	rules, err := r.bulkRules(base, changed)
-	if err != nil || len(rules) == 0 {
+	if marked, err := r.mayMarkBulk(base, changed); err != nil || !marked {
 		return err
 	}
 	tmp, err := r.scratch()
@@ -79,29 +78,27 @@ func (r *repo) markBulk(ctx context.Context, c *Change, base string, changed []s
 	return err
 }
 
-// bulkRules returns the attribute files that could mark one of paths.
+// mayMarkBulk reports whether tree has an attribute file that could mark one of paths.
 // Most projects have none, which saves two processes.
-func (r *repo) bulkRules(tree string, paths []string) ([]string, error) {
-	var rules []string
+func (r *repo) mayMarkBulk(tree string, paths []string) (bool, error) {
 	seen := map[string]bool{}
 	for _, name := range paths {
 		for dir := path.Dir(name); !seen[dir]; dir = path.Dir(dir) {
 			seen[dir] = true
-			file := path.Join(dir, ".gitattributes")
-			e, err := r.lookup(tree, file)
+			e, err := r.lookup(tree, path.Join(dir, ".gitattributes"))
 			if err != nil {
-				return nil, err
+				return false, err
 			} else if !e.mode.isFile() {
 				continue
 			}
 			data, err := r.blob(e)
 			if err != nil {
-				return nil, err
+				return false, err
 			}
 			if bytes.Contains(data, []byte("-generated")) || bytes.Contains(data, []byte("-vendored")) {
-				rules = append(rules, file)
+				return true, nil
 			}
 		}
 	}
-	return rules, nil
+	return false, nil
 }

@@ -72,10 +72,7 @@ func describeProvider(name string, p spec.Provider) string {
 		text += " and your credentials for " + string(cloud)
 	}
 	text += " to " + cmp.Or(p.URL, "its usual endpoint") + clause(" in ", p.Region) + clause(", for the project ", p.Project)
-	if len(p.Headers) > 0 {
-		text += ", with the headers " + compact(p.Headers)
-	}
-	return text
+	return text + with("headers", p.Headers)
 }
 
 func describeModel(m spec.Model) string {
@@ -128,9 +125,7 @@ func describeRequest(r *spec.Request, services map[string]spec.Service) string {
 	for _, p := range r.Headers {
 		headers[p.Name] = expr.Text(p.Value.Source())
 	}
-	if len(headers) > 0 {
-		text += ", with the headers " + compact(headers)
-	}
+	text += with("headers", headers)
 	if r.Body != nil {
 		text += ", with the body " + compact(r.Body)
 	}
@@ -139,12 +134,7 @@ func describeRequest(r *spec.Request, services map[string]spec.Service) string {
 
 func describeAPI(api *spec.OpenAPI, s spec.Service) string {
 	text := "sends the requests of " + api.File.String() + " to " + s.URL
-	if len(s.Headers) > 0 {
-		text += ", with the headers " + compact(s.Headers)
-	}
-	if len(api.Risk) > 0 {
-		text += ", with the risks " + compact(api.Risk)
-	}
+	text += with("headers", s.Headers) + with("risks", api.Risk)
 	return text + clause(", and may repeat a call of ", strings.Join(api.Idempotent, ", "))
 }
 
@@ -156,16 +146,15 @@ func describeServer(s spec.Server) string {
 	if o := s.OAuth; o.ClientID != "" || o.ClientSecret != "" {
 		text += ", as the client " + o.ClientID + clause(" with the secret ", o.ClientSecret)
 	}
-	if len(s.Env) > 0 {
-		text += ", with the variables " + compact(s.Env)
+	return text + with("variables", s.Env) + with("headers", s.Headers) + with("risks", s.Risk)
+}
+
+// with returns a clause such as `, with the headers {"A":"b"}`, or "" if there are no entries.
+func with[V any](what string, entries map[string]V) string {
+	if len(entries) == 0 {
+		return ""
 	}
-	if len(s.Headers) > 0 {
-		text += ", with the headers " + compact(s.Headers)
-	}
-	if len(s.Risk) > 0 {
-		text += ", with the risks " + compact(s.Risk)
-	}
-	return text
+	return ", with the " + what + " " + compact(entries)
 }
 
 func where(sandboxed bool) string {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/define/tooltable"
+	"github.com/convoke/convoke/internal/policy/guard"
 	"github.com/convoke/convoke/tool"
 )
 
@@ -25,8 +26,7 @@ type Stage struct {
 // declare makes the stage's tools known to settings s.
 func (st Stage) declare(s *spec.Settings) {
 	for _, t := range st.Tools {
-		if rest, ok := strings.CutPrefix(t.Name, "mcp__"); ok {
-			server, _, _ := strings.Cut(rest, "__")
+		if server, _ := guard.SplitMCP(t.Name); server != "" {
 			servers := map[string]spec.Server{server: {}}
 			maps.Copy(servers, s.Config.MCP)
 			s.Config.MCP = servers

@@ -86,10 +86,12 @@ func (p *Project) refusals(c catalog, lib spec.Library, program *spec.Program, u
 	}
 	for _, name := range slices.Sorted(maps.Keys(program.Agents)) {
 		a := program.Agents[name]
-		for what, consent := range p.sendings(a.URL, a.Settings.Extra) {
-			if files, foreign, _ := c.find(spec.AgentStep, name); foreign && !p.given(consent) {
-				refuse(files[0], "this agent is not trusted yet, and this run would send "+what)
-			}
+		what, _ := p.unapproved(a.URL, a.Settings.Extra)
+		if what == "" {
+			continue
+		}
+		if files, foreign, _ := c.find(spec.AgentStep, name); foreign {
+			refuse(files[0], "this agent is not trusted yet, and this run would send "+what)
 		}
 	}
 	return out
@@ -114,10 +116,8 @@ func (p *Project) requests() (out []request) {
 		index, _ := s.index() // no agent in a folder that cannot be listed can run
 		for _, name := range slices.Sorted(maps.Keys(index)) {
 			f := index[name][0]
-			for what, consent := range p.sendings(spec.Outward(f)) {
-				if !p.given(consent) {
-					out = append(out, request{consent, f, []string{"sends " + what}})
-				}
+			if what, consent := p.unapproved(spec.Outward(f)); what != "" {
+				out = append(out, request{consent, f, []string{"sends " + what}})
 			}
 		}
 	}
@@ -146,16 +146,21 @@ func (p *Project) documents(wanted func(service string) bool) (out []request) {
 	return out
 }
 
-// sendings returns what an agent sends that needs consent, given or not. Extra fields
-// need it since some make a gateway send the request, with its key, to another host.
-func (p *Project) sendings(url string, extra json.RawMessage) map[string]consent {
+// unapproved says what an agent sends that needs consent and lacks it, or returns "". Extra
+// fields need it since some make a gateway send the request, with its key, to another host.
+func (p *Project) unapproved(url string, extra json.RawMessage) (what string, c consent) {
 	switch {
 	case url != "": // a remote agent has no model
-		return map[string]consent{"its input to " + url: p.consent("agent", url)}
+		what = "its input to " + url
+		c = p.consent("agent", url)
 	case extra != nil:
-		return map[string]consent{"its model the extra fields " + string(extra): p.consent("extra", extra)}
+		what = "its model the extra fields " + string(extra)
+		c = p.consent("extra", extra)
 	}
-	return nil
+	if what == "" || p.given(c) {
+		return "", ""
+	}
+	return what, c
 }
 
 // Pending returns what [Project.Trust] would enable, as lines that are safe to

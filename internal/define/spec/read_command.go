@@ -46,7 +46,6 @@ func (r reader) commands(s *Settings) key {
 func (r reader) command() syntax[toolEntry] {
 	// The arguments become templates afterwards, when the contracts are known.
 	argv := use(r.argv(), func([]string) {})
-	later := func(s shape) key { return use(unread(s), func(*node) {}) }
 	return object(r, "a tool", func(c *toolEntry) keys {
 		return keys{
 			"description": to(&c.Description, r.text()),

@@ -16,7 +16,6 @@ import (
 // requestKeys are those of an HTTP request. Most become templates afterwards,
 // when the tool's contracts are known.
 func (r reader) requestKeys(method *string) keys {
-	later := func(s shape) key { return use(unread(s), func(*node) {}) }
 	return keys{
 		"method":  to(method, oneOf(r, "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")).doc("GET by default."),
 		"url":     later(ofType("string")).required().doc("An expression may fill a segment of its path, or a value of its query."),

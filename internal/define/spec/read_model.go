@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/provider/dialect"
 	"github.com/convoke/convoke/model"
 )
@@ -53,30 +54,10 @@ func (r reader) extra() syntax[json.RawMessage] {
 				r.errorf(field.Pos, why, "extra cannot set %q", field.text)
 			}
 		}
-		extra, err := json.Marshal(n.plain())
+		extra, err := json.Marshal(n.as(expr.Any()))
 		r.failed(n, err)
 		return extra
 	}}
-}
-
-// plain returns n as a value that encodes to JSON.
-func (n *node) plain() any {
-	switch n.form {
-	case list:
-		items := make([]any, len(n.items))
-		for i, item := range n.items {
-			items[i] = item.plain()
-		}
-		return items
-	case mapping:
-		fields := map[string]any{}
-		for i, key := range n.keys {
-			fields[key.text] = n.items[i].plain()
-		}
-		return fields
-	default:
-		return n.typed
-	}
 }
 
 // reservedField says why a field of a request is not the user's to set, or returns "".

@@ -44,7 +44,7 @@ type stepReader struct {
 func (p stepReader) workflowFile() key {
 	return p.section("a workflow", keys{
 		"description": to(&p.w.Description, p.text()),
-		"input":       use(unread(p.contract().shape), func(*node) {}).doc("What it takes."),
+		"input":       later(p.contract().shape).doc("What it takes."),
 		"steps":       to(&p.w.Steps, p.steps()).required(),
 		"output":      to(&p.w.Output, p.template()).doc("What it returns. By default, the value of its steps."),
 		"limits":      p.limits(&p.w.Limits),

@@ -106,6 +106,9 @@ func hidden(read func(*node)) key { return key{read: read, isHidden: true} }
 // unread is the syntax of a value that its object reads later, from the node.
 func unread(s shape) syntax[*node] { return syntax[*node]{s, func(n *node) *node { return n }} }
 
+// later returns a key that stores nothing, since its object reads the node at another time.
+func later(s shape) key { return key{shape: s, read: func(*node) {}} }
+
 // each is a list of items. A single item stands for a list of itself.
 func each[T any](item syntax[T]) syntax[[]T] {
 	return syntax[[]T]{either(listOf(item.shape), item.shape), func(n *node) (all []T) {
