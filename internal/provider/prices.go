@@ -59,14 +59,17 @@ func (t table) info(at listing, own spec.Model) (info model.Info, priced bool) {
 	if own.Priced {
 		info = own.Info
 	}
-	info.Price, info.Long = complete(info.Price), complete(info.Long)
-	info.Context, info.MaxOutput = cmp.Or(own.Context, e.Context), cmp.Or(own.MaxOutput, e.MaxOutput)
+	info.Price = complete(info.Price)
+	info.Long = complete(info.Long)
+	info.Context = cmp.Or(own.Context, e.Context)
+	info.MaxOutput = cmp.Or(own.MaxOutput, e.MaxOutput)
 	return info, listed || own.Priced
 }
 
 // complete makes an omitted cache price the input price.
 func complete(p model.Price) model.Price {
-	p.CacheRead, p.CacheWrite = cmp.Or(p.CacheRead, p.Input), cmp.Or(p.CacheWrite, p.Input)
+	p.CacheRead = cmp.Or(p.CacheRead, p.Input)
+	p.CacheWrite = cmp.Or(p.CacheWrite, p.Input)
 	return p
 }
 

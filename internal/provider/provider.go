@@ -62,7 +62,8 @@ func ollamaURL(setting string) string {
 		if addr, err := netip.ParseAddr(setting); err == nil && addr.Is6() {
 			setting = "[" + setting + "]"
 		}
-		setting, port = "http://"+setting, "11434"
+		setting = "http://" + setting
+		port = "11434"
 	}
 	u, err := url.Parse(setting)
 	if err != nil {

@@ -199,7 +199,8 @@ func (s *Subject) unread(read map[string]FileDigest) (plain, wide *Subject) {
 	wide = &Subject{diff: s.diff, survey: s.survey}
 	digests := s.digests()
 	for name, f := range s.judged() {
-		before, now := read[name], digests[name]
+		before := read[name]
+		now := digests[name]
 		if before.About != now.About {
 			before.Pieces = nil
 		} else if slices.Equal(before.Pieces, now.Pieces) {

@@ -146,7 +146,8 @@ func (r *Review) judge(e *entry, rl ruling) {
 func (r *Review) originals(pending []*entry, rulings map[*entry]ruling) map[*entry]*entry {
 	next := map[*entry]*entry{}
 	for _, e := range pending {
-		from, to := e, rulings[e].other
+		from := e
+		to := rulings[e].other
 		if rulings[e].decision != isDuplicate || to == nil {
 			continue
 		}

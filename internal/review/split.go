@@ -105,12 +105,15 @@ func (p *packer) addFile(f *file) {
 		lead := h.heading(f)
 		for _, l := range h.lines {
 			// A line longer than a part goes on under the same number.
-			for rest, more := l.text, true; more; more = rest != "" {
+			for rest := l.text; ; {
 				lead += l.gutter()
 				piece := text.Prefix(rest, p.size-len(head)-len(lead)-1)
 				p.write(f, head, l.number, lead+piece+"\n")
 				rest = rest[len(piece):]
 				lead = ""
+				if rest == "" {
+					break
+				}
 			}
 		}
 	}

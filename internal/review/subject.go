@@ -115,7 +115,8 @@ func (s *Subject) renamed(name string) string {
 func (s *Subject) adds(name, code string) bool {
 	var longest string
 	for l := range strings.Lines(code) {
-		if l = squeeze(l); len(l) > len(longest) {
+		l = squeeze(l)
+		if len(l) > len(longest) {
 			longest = l
 		}
 	}

@@ -14,7 +14,8 @@ import (
 func (a *application) mergeFile(ctx context.Context, f editedFile, again bool) (_ version, clean bool, _ error) {
 	if f.recorded.before.mode == submodule || f.recorded.after.mode == submodule {
 		return version{}, false, nil
-	} else if f.sparse {
+	}
+	if f.sparse {
 		return f.rendered.after, true, nil
 	}
 	// The file on disk may be in any of these forms, and keeps the one that it has.
@@ -30,13 +31,15 @@ func (a *application) mergeFile(ctx context.Context, f editedFile, again bool) (
 	for _, e := range forms {
 		if !e.before.mode.isFile() || !e.after.mode.isFile() || !f.disk.mode.isFile() {
 			continue
-		} else if bytes.Equal(e.before.data, e.after.data) {
+		}
+		if bytes.Equal(e.before.data, e.after.data) {
 			return version{mergeMode(f.disk, e), f.disk.data}, true, nil
 		}
 		data, clean, err := a.mergeText(ctx, e.before.data, f.disk.data, e.after.data)
 		if err != nil && !errors.Is(err, errBinary) {
 			return version{}, false, err
-		} else if !clean {
+		}
+		if !clean {
 			continue
 		}
 		if again {

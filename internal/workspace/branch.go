@@ -123,7 +123,8 @@ func (p *commitCopier) copyCommit(ctx context.Context, id string) (commit, error
 	c, err := p.history.commit(id)
 	if errors.Is(err, errMissing) {
 		return commit{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return commit{}, err
 	}
 	if !c.ours {

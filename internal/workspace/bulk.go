@@ -88,7 +88,8 @@ func (r *repo) mayMarkBulk(tree string, paths []string) (bool, error) {
 			e, err := r.lookup(tree, path.Join(dir, ".gitattributes"))
 			if err != nil {
 				return false, err
-			} else if !e.mode.isFile() {
+			}
+			if !e.mode.isFile() {
 				continue
 			}
 			data, err := r.blob(e)

@@ -90,7 +90,8 @@ func (r *repo) asUTF8(e entry) (entry, error) {
 	data, err := r.blob(e)
 	if err != nil && !errors.Is(err, ErrTooLarge) {
 		return e, err
-	} else if !text.IsUTF16(data) || !text.Valid(data) {
+	}
+	if !text.IsUTF16(data) || !text.Valid(data) {
 		return e, nil
 	}
 	e.id, err = r.write("blob", text.ToUTF8(data))

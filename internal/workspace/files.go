@@ -85,9 +85,11 @@ func (f Files) resolve(name string) (string, entry, error) {
 			links++
 			if err != nil {
 				return "", entry{}, err
-			} else if links > maxLinks {
+			}
+			if links > maxLinks {
 				return "", entry{}, errLinkLoop
-			} else if bytes.HasPrefix(target, []byte("/")) {
+			}
+			if bytes.HasPrefix(target, []byte("/")) {
 				return "", entry{}, errOutside
 			}
 			todo = append(strings.Split(string(target), "/"), todo...)

@@ -64,7 +64,8 @@ func (s *Store) Drop(ctx context.Context, run string, state State) error {
 		data, err := os.ReadFile(name)
 		if errors.Is(err, fs.ErrNotExist) || state == (State{}) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if rest := strings.Replace(string(data), formatStates([]State{state}), "", 1); rest != "" {

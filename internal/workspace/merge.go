@@ -51,7 +51,8 @@ func (w *Workspace) Unresolved(ctx context.Context, paths []string) ([]string, e
 		e, err := f.objects.lookup(f.tree, name)
 		if err != nil {
 			return nil, err
-		} else if !e.mode.isFile() {
+		}
+		if !e.mode.isFile() {
 			continue
 		}
 		data, err := f.objects.blob(e)
@@ -74,7 +75,8 @@ func (w *Workspace) Unresolved(ctx context.Context, paths []string) ([]string, e
 func (r *repo) mergeBases(ctx context.Context, start, ours, theirs string) (string, error) {
 	if theirs == start || theirs == ours {
 		return ours, nil
-	} else if ours == start {
+	}
+	if ours == start {
 		return theirs, nil
 	}
 	s, err1 := r.commit(start)

@@ -32,7 +32,8 @@ func HasMoved(ctx context.Context, stateDir, dir, former string, start State) (b
 	base, err := r.commit(start.Base)
 	if errors.Is(err, errMissing) {
 		return false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
 	commits := base.parents

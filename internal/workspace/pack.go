@@ -24,7 +24,8 @@ func (r *repo) packed(ctx context.Context, id string) (Object, error) {
 	obj, err := r.read(id)
 	if errors.Is(err, ErrTooLarge) {
 		return r.packedByGit(ctx, id)
-	} else if err != nil {
+	}
+	if err != nil {
 		return Object{}, err
 	}
 	var links []string

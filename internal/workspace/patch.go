@@ -85,7 +85,8 @@ func (r *repo) patched(ctx context.Context, tree, diff string, flags ...string) 
 	_, err = g.run(ctx, diff, append([]string{"apply", "--cached", "--whitespace=nowarn"}, flags...)...)
 	if exitCode(err) > 0 {
 		return "", ErrNoFit
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
 	return g.run(ctx, "", "write-tree")

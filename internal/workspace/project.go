@@ -72,7 +72,8 @@ func askGit(ctx context.Context, g git) (project, error) {
 		"--show-object-format", "--git-dir", "--git-path", "index", "--git-path", "objects")
 	if err != nil && strings.Contains(err.Error(), "not a git repository") {
 		return project{}, fmt.Errorf("%s: %w", g.dir, ErrNoRepository)
-	} else if err != nil {
+	}
+	if err != nil {
 		return project{}, fmt.Errorf("%s: %w", g.dir, err)
 	}
 	f := strings.Split(out, "\n")

@@ -82,7 +82,8 @@ func (r *repo) record(ctx context.Context, base string, staged bool) (State, map
 	tree, err := g.run(ctx, "", "write-tree")
 	if err != nil && staged {
 		return State{}, nil, fmt.Errorf("the index cannot be read as a tree; if a merge is in conflict, resolve it first: %w", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return State{}, nil, err
 	}
 	state, err := r.ingest(ctx, g, State{base, tree})
@@ -111,7 +112,8 @@ func copyIndex(from, to string) error {
 	f, err := os.Open(from)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer f.Close()

@@ -113,7 +113,8 @@ func (r *repo) mergeBase(ctx context.Context, rev, headName string, head commit)
 	id, err := r.user.run(ctx, "", "merge-base", other.id, head.id)
 	if err == nil {
 		return r.history.commit(id)
-	} else if exitCode(err) != 1 {
+	}
+	if exitCode(err) != 1 {
 		return commit{}, err
 	}
 	if shallow, _ := r.user.run(ctx, "", "rev-parse", "--is-shallow-repository"); shallow == "true" {

@@ -25,7 +25,8 @@ func Forget(ctx context.Context, stateDir, dir string, runs ...string) error {
 	s, err := Open(stateDir, dir)
 	if err == nil {
 		return errors.Join(s.Forget(ctx, runs...), s.Close())
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	// Git cannot be asked any more, so each name that the store could have is tried.

@@ -75,7 +75,8 @@ func (r *repo) commitsSince(tip string, have []State) ([]State, error) {
 		c, err := r.commit(id)
 		if errors.Is(err, errMissing) && id != tip {
 			continue // The project's history is not the store's to give.
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		found = append(found, State{c.id, c.tree})

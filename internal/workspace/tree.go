@@ -116,8 +116,8 @@ func (o *objects) descend(d difference, found *[]difference) error {
 	if d.from == d.to {
 		return nil
 	}
-	if from, to := d.from.leaf(), d.to.leaf(); from != to {
-		*found = append(*found, difference{d.path, from, to})
+	if d.from.leaf() != d.to.leaf() {
+		*found = append(*found, difference{d.path, d.from.leaf(), d.to.leaf()})
 	}
 	from, err := o.children(d.from)
 	if err != nil {

@@ -165,9 +165,17 @@ func IsJSON(mediaType string) bool {
 
 // preferred returns the media type that is easiest to get right, or "" if there is none.
 func preferred(content openapi3.Content) string {
+	const otherJSON = "*/*+json"
+	order := []string{"application/json", "application/merge-patch+json", otherJSON, "*/*", Form, Multipart}
 	rank := func(mediaType string) int {
 		e := Essence(mediaType)
-		return slices.Index([]bool{e == "application/json", e == "application/merge-patch+json", IsJSON(e), e == "*/*", e == Form, e == Multipart, true}, true)
+		if IsJSON(e) && !slices.Contains(order, e) {
+			e = otherJSON
+		}
+		if i := slices.Index(order, e); i >= 0 {
+			return i
+		}
+		return len(order)
 	}
 	if len(content) == 0 {
 		return ""

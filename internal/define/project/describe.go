@@ -29,7 +29,8 @@ func describe(s *spec.Settings) (lines []string) {
 	if limits := s.Limits; limits != (spec.Overrides{}) {
 		var time string
 		if limits.Time != nil {
-			time, limits.Time = limits.Time.String(), nil
+			time = limits.Time.String()
+			limits.Time = nil // its JSON is in nanoseconds
 		}
 		add("limits: %s%s", compact(limits), clause(", time ", time))
 	}

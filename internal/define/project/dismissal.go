@@ -70,7 +70,8 @@ func withDismissal(content string, d review.Dismissal) string {
 	if key == nil {
 		return content + inFileStyle("dismissed:\n"+listItem("  ", d))
 	}
-	head, rest := content[:key[1]], content[key[1]:]
+	head := content[:key[1]]
+	rest := content[key[1]:]
 	if key[2] >= 0 {
 		head = head[:key[2]] + head[key[3]:] // without the empty list
 	}

@@ -37,7 +37,8 @@ func newSettingsFile(f folder, r role) settingsFile {
 func (f *settingsFile) readOwn() {
 	if f.foreign && (f.role == configFile || f.role == guardFile || f.role == mcpFile) {
 		own := spec.NewSettings()
-		if f.addTo(own, true); len(describe(own)) > 0 {
+		f.addTo(own, true)
+		if len(describe(own)) > 0 {
 			f.own = own
 		}
 	}
@@ -90,7 +91,8 @@ func (l layers) settingsFiles() (files []settingsFile, warnings spec.Problems, e
 			f, err := layer.find(entries, string(r)+".yaml", string(r)+".yml")
 			if err != nil {
 				return nil, nil, err
-			} else if f != nil && (!isStaged || r == guardFile || r == reviewFile) {
+			}
+			if f != nil && (!isStaged || r == guardFile || r == reviewFile) {
 				files = append(files, newSettingsFile(*f, r))
 			}
 		}

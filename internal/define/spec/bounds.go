@@ -90,7 +90,8 @@ func (m *measurer) once(kind Kind, name string, p place, measure func() cost) co
 
 func (m *measurer) sequence(steps []*Step, p place) (nodes []*Node, total cost) {
 	for _, s := range steps {
-		if m.visits++; m.visits > maxVisits {
+		m.visits++
+		if m.visits > maxVisits {
 			m.errorf(Pos{}, "Nest fewer workflows.", "the workflows unfold into more than the limit of %d steps", maxVisits)
 			break
 		}
@@ -135,7 +136,8 @@ func written(t *expr.Template) string {
 
 func (m *measurer) nested(name string, at Pos, p place) cost {
 	w := m.linkedWorkflow(name)
-	if p.level++; w == nil || !m.shallow(at, name, p.level, p.limits) {
+	p.level++
+	if w == nil || !m.shallow(at, name, p.level, p.limits) {
 		return cost{}
 	}
 	return m.once(WorkflowStep, name, p, func() cost {

@@ -56,7 +56,8 @@ func (f File) textUpTo(limit int) (string, error) {
 	data, err := f.head(int64(limit) + 1)
 	if err != nil {
 		return "", err
-	} else if len(data) > limit {
+	}
+	if len(data) > limit {
 		return "", fmt.Errorf("it is larger than the limit of %d KiB", limit>>10)
 	}
 	return yamlfile.Text(data)

@@ -76,9 +76,14 @@ type reference struct {
 func (lib Library) linker(link Link) *linker {
 	s := lib.Settings
 	l := &linker{
-		Library: lib, link: link, Problems: slices.Concat(s.ConfigProblems, s.GuardProblems, s.RecoveryProblems),
-		skills: map[string]*Skill{},
-		used:   map[string]bool{}, agents: map[string]*agentDef{}, workflows: map[string]*workflowDef{}, steps: map[*Step]*node{},
+		Library:   lib,
+		Problems:  slices.Concat(s.ConfigProblems, s.GuardProblems, s.RecoveryProblems),
+		link:      link,
+		used:      map[string]bool{},
+		agents:    map[string]*agentDef{},
+		workflows: map[string]*workflowDef{},
+		skills:    map[string]*Skill{},
+		steps:     map[*Step]*node{},
 	}
 	limits := DefaultLimits()
 	override(&limits.USD, s.Limits.USD) // a setting, unlike a step, may raise it
@@ -86,9 +91,18 @@ func (lib Library) linker(link Link) *linker {
 	override(&limits.USD, link.Budget)
 	l.fillToolbox()
 	l.program = &Program{
-		Workflows: map[string]*Workflow{}, Agents: map[string]*Agent{}, Commands: map[string]*Command{}, Skills: map[string]*Skill{},
-		Guard: s.Guard, Recovery: s.Recovery, Limits: limits, MaxTurns: link.MaxTurns, Workspace: s.Workspace,
-		Tools: l.tools.names(), ParallelIsSet: s.Limits.Parallel != nil, Marked: true,
+		Marked:        true,
+		Workflows:     map[string]*Workflow{},
+		Agents:        map[string]*Agent{},
+		Commands:      map[string]*Command{},
+		Skills:        map[string]*Skill{},
+		Guard:         s.Guard,
+		Recovery:      s.Recovery,
+		Limits:        limits,
+		ParallelIsSet: s.Limits.Parallel != nil,
+		MaxTurns:      link.MaxTurns,
+		Workspace:     s.Workspace,
+		Tools:         l.tools.names(),
 	}
 	l.checkConfiguredSettings()
 	l.guardAgents(&l.program.Guard)

@@ -23,7 +23,8 @@ type Pos struct {
 func (p Pos) String() string {
 	if p.Line == 0 {
 		return p.File
-	} else if p.Column == 0 {
+	}
+	if p.Column == 0 {
 		return fmt.Sprintf("%s:%d", p.File, p.Line)
 	}
 	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)

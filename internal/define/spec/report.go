@@ -98,12 +98,20 @@ func (lib Library) Check(name string, link Link, info func(string) (model.Info, 
 			}
 		}
 	}
-	r, m := Report{Names: names, Agents: map[string]AgentReport{}, Workflows: map[string]WorkflowReport{}}, l.measurer(info)
+	r := Report{Names: names, Agents: map[string]AgentReport{}, Workflows: map[string]WorkflowReport{}}
+	m := l.measurer(info)
 	l.checkRules(l.program.Guard)
 	for _, a := range l.agents {
 		if a != nil {
 			l.checkRules(a.Guard)
-			r.Agents[a.Name] = AgentReport{a.Description, a.file.String(), a.Model, a.Models, append([]string{}, a.Tools...), a.file.Imported}
+			r.Agents[a.Name] = AgentReport{
+				Description: a.Description,
+				File:        a.file.String(),
+				Model:       a.Model,
+				Models:      a.Models,
+				Tools:       append([]string{}, a.Tools...),
+				Imported:    a.file.Imported,
+			}
 		}
 	}
 	for _, w := range l.workflows {

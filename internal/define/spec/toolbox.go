@@ -72,6 +72,14 @@ func accessOf(reach tooltable.Reach) Access {
 	return NoFiles
 }
 
+// programAccess is that of a command or a server. Only one in the sandbox sees the workspace.
+func programAccess(sandboxed bool) Access {
+	if sandboxed {
+		return EditsFiles
+	}
+	return NoFiles
+}
+
 // reserved reports whether the name of a user's tool would be taken for one of Convoke's.
 func reserved(name string) bool {
 	name = strings.ToLower(name)
@@ -85,9 +93,8 @@ func (l *linker) fillToolbox() {
 	if l.Settings.Config.Search.Engine == "" {
 		delete(l.tools, "web_search")
 	}
-	sandboxed := map[bool]Access{true: EditsFiles}
 	for name, c := range l.Settings.Commands {
-		t := toolInfo{args: expr.Object(), output: plainText(), access: sandboxed[!c.Outside], tags: c.Tags}
+		t := toolInfo{args: expr.Object(), output: plainText(), access: programAccess(!c.Outside), tags: c.Tags}
 		if c.Args != nil {
 			t.args = c.Args.Type()
 		}
@@ -97,7 +104,7 @@ func (l *linker) fillToolbox() {
 		l.tools[name] = t
 	}
 	for name, s := range l.Settings.Config.MCP {
-		l.tools[mcpPrefix+name] = toolInfo{args: expr.Any(), output: expr.Any(), access: sandboxed[s.Sandbox], server: true}
+		l.tools[mcpPrefix+name] = toolInfo{args: expr.Any(), output: expr.Any(), access: programAccess(s.Sandbox), server: true}
 	}
 	for name, api := range l.Settings.APIs {
 		if _, taken := l.tools[name]; taken {
@@ -185,7 +192,8 @@ func match(pattern, name string) bool {
 		return ok && rest == ""
 	}
 	for _, part := range parts[1 : len(parts)-1] {
-		if _, rest, ok = strings.Cut(rest, part); !ok {
+		_, rest, ok = strings.Cut(rest, part)
+		if !ok {
 			return false
 		}
 	}

@@ -148,7 +148,8 @@ func (s *subject) restrictedBy(rules []Rule) (_ Rule, doubt string, ok bool) {
 			runs := s.shell().runs(r.Command)
 			if runs == no {
 				continue
-			} else if runs == perhaps {
+			}
+			if runs == perhaps {
 				unseen = ", because what the line would run cannot be known; write its commands out in full"
 			}
 		}

@@ -29,7 +29,7 @@ func (r Rules) Add(more Rules) Rules {
 // restrict its tools, or "" if none does.
 func (r Rules) Describe(tools []tool.Spec) string {
 	var lines []string
-	for i, rules := range [][]Rule{r.Forbidden, r.RequireApproval} {
+	add := func(lead string, rules []Rule) {
 		for _, rule := range rules {
 			var names []string
 			for _, t := range tools {
@@ -38,12 +38,14 @@ func (r Rules) Describe(tools []tool.Spec) string {
 				}
 			}
 			rule.Tool = strings.Join(names, ", ")
-			line := []string{"- Forbidden: ", "- Waits for a person's approval: "}[i] + rule.String()
+			line := lead + rule.String()
 			if len(names) > 0 && !slices.Contains(lines, line) {
 				lines = append(lines, line)
 			}
 		}
 	}
+	add("- Forbidden: ", r.Forbidden)
+	add("- Waits for a person's approval: ", r.RequireApproval)
 	if len(lines) == 0 {
 		return ""
 	}

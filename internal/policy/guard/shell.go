@@ -265,7 +265,8 @@ func (l *shellLine) reachWrapped(args command, operands int) {
 		}
 		l.reach(args[i:])
 		if i == 0 || !strings.HasPrefix(args[i-1].text, "-") {
-			if operands--; operands < 0 {
+			operands--
+			if operands < 0 {
 				return
 			}
 		}

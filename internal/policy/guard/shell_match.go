@@ -24,7 +24,8 @@ func (c command) String() string {
 		if i > 0 {
 			b.WriteByte(' ')
 		}
-		if b.WriteString(w.text); !w.known {
+		b.WriteString(w.text)
+		if !w.known {
 			b.WriteString(unknown)
 		}
 	}
@@ -44,8 +45,8 @@ func wildcard(pattern, s string) bool {
 			star = p
 			resume = i
 		case p < len(pattern) && (pattern[p] == s[i] || pattern[p] == '?' && s[i] != unknown[0]):
-			p = p + 1
-			i = i + 1
+			p++
+			i++
 		case star >= 0:
 			resume++
 			p = star

@@ -34,7 +34,8 @@ func appendNamed(spans []Span, text string, at int) (_ []Span, read int) {
 	s, literal := a.literal(n)
 	if literal && n.holdsSecret(text[s.Start:s.End]) {
 		return append(spans, Span{s.Start, s.End, n.kind}), s.End
-	} else if s.End-s.Start > 256 { // which keeps the work linear in a long token full of names
+	}
+	if s.End-s.Start > 256 { // which keeps the work linear in a long token full of names
 		return spans, s.End
 	}
 	return spans, end

@@ -146,7 +146,8 @@ func longestPrefix(sorted []knownValue, text string) (knownValue, bool) {
 		i, found := slices.BinarySearchFunc(sorted, text, compareText)
 		if found {
 			return sorted[i], true
-		} else if i == 0 {
+		}
+		if i == 0 {
 			break
 		}
 		// Only what text shares with the value before it can still be a value.

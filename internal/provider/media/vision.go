@@ -129,7 +129,7 @@ func (v Viewer) Check(files []model.Part) error {
 		}
 	}
 	l := v.limits(pictures)
-	size, pages := 0, 0
+	var size, pages int
 	for i, p := range files {
 		size += len(p.Data)
 		pages += p.Pages

@@ -113,7 +113,10 @@ func (r *remote) await(ctx context.Context, task *a2a.Task) (string, error) {
 		if err == nil {
 			task = next
 			failures = 0
-		} else if failures++; failures == patience || ctx.Err() != nil {
+			continue
+		}
+		failures++
+		if failures == patience || ctx.Err() != nil {
 			return "", fmt.Errorf("%w: %s was last seen with task %s in %s: %w", tool.ErrUnknown, r.name, id, task.Status.State, err)
 		}
 	}

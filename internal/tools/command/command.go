@@ -31,7 +31,9 @@ func New(name string, c *spec.Command, sb *sandbox.Sandbox) tools.Tool {
 		t.Undo = d.undo
 	}
 	if !c.Outside {
-		t.Reach, t.Risk, t.Timeout = tools.Sandbox, sb.Risk(c.Risk), cmp.Or(c.Timeout, sandboxedTimeout)
+		t.Reach = tools.Sandbox
+		t.Risk = sb.Risk(c.Risk)
+		t.Timeout = cmp.Or(c.Timeout, sandboxedTimeout)
 	}
 	return t
 }

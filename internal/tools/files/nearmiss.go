@@ -69,7 +69,8 @@ func visible(r rune) rune {
 func firstDifference(file string, start int, old string) (inFile, inOld int) {
 	indent := strings.IndexFunc(old, func(r rune) bool { return visible(r) >= 0 })
 	step := 1
-	inFile, inOld = start, indent
+	inFile = start
+	inOld = indent
 	if strings.HasPrefix(file[start:], old[indent:]) {
 		step = -1 // only what comes before differs
 	}

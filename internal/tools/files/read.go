@@ -99,7 +99,8 @@ func (c call) window(all []string, a readArgs, show func(number int, line string
 	first := max(a.Offset, 1)
 	if len(all) == 0 {
 		return p.end("empty"), nil
-	} else if first > len(all) {
+	}
+	if first > len(all) {
 		return "", fmt.Errorf("offset %d is past the end: there are %d lines", first, len(all))
 	}
 	for n := first; n <= len(all); n++ {
@@ -122,7 +123,8 @@ func diff(ctx context.Context, c call, a readArgs) (string, error) {
 	shown, err := c.Workspace.MaskDiff(ctx, change.Diff, c.Masker)
 	if err != nil || c.ByStep { // a step may hand the diff to verify, which needs all of it
 		return shown, err
-	} else if shown == "" {
+	}
+	if shown == "" {
 		return "No changes.", nil
 	}
 	return c.window(lines(shown), a, func(_ int, line string) string {

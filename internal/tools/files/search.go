@@ -31,7 +31,8 @@ func listMatching(ctx context.Context, c call, a searchArgs) (string, error) {
 	names, err := c.matching(ctx, path.Clean(a.Pattern))
 	if err != nil {
 		return "", err
-	} else if len(names) == 0 {
+	}
+	if len(names) == 0 {
 		return "No file matches. Only ** crosses directories, as in **/*.go.", nil
 	}
 	p := c.page()

@@ -84,7 +84,8 @@ func (c *Client) Tools(ctx context.Context, server string, ws *workspace.Workspa
 		}
 		t := describe(server, c.servers[server], remote)
 		if c.servers[server].Sandbox {
-			t.Reach, t.Risk = tools.Sandbox, c.sb.Risk(t.Risk)
+			t.Reach = tools.Sandbox
+			t.Risk = c.sb.Risk(t.Risk)
 		}
 		t.Run = func(ctx context.Context, call tools.Call) (string, error) {
 			return c.call(ctx, server, remote.Name, t.Risk, call)
@@ -108,7 +109,8 @@ func (c *Client) Close() error {
 		wg.Go(func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			if s.closed = true; s.conn != nil {
+			s.closed = true
+			if s.conn != nil {
 				s.conn.close(farewell)
 			}
 		})

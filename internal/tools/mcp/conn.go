@@ -185,7 +185,8 @@ func (c *Client) start(ctx context.Context, at place, config spec.Server) (*prog
 	}
 	wanted, kill := context.WithCancel(context.Background())
 	running, gone := context.WithCancel(context.Background())
-	p.running, p.kill = running, kill
+	p.running = running
+	p.kill = kill
 	go func() {
 		defer gone()
 		w.CloseWithError(fmt.Errorf("it ended: %v", cmp.Or(p.Wait(wanted), errors.New("exit status 0")))) //nolint:errorlint // only a call can have an unknown outcome
@@ -224,7 +225,8 @@ func (p *program) Read(context.Context) (jsonrpc.Message, error) {
 				_, _ = io.WriteString(x.(*exchange), line[strings.Index(line, "{"):])
 			}
 		}
-		if p.replied = p.replied || reply; found || reply {
+		p.replied = p.replied || reply
+		if found || reply {
 			return msg, nil
 		}
 	}

@@ -55,7 +55,8 @@ func risk(rules map[string]tool.Risk, t *sdk.Tool) tool.Risk {
 // that they reject fails every request. That may loosen it, and the server
 // still checks the original.
 func schema(given any) json.RawMessage {
-	root, properties := map[string]any{}, map[string]any{}
+	root := map[string]any{}
+	properties := map[string]any{}
 	maps.Copy(root, object(given))
 	for _, key := range []string{"allOf", "anyOf", "oneOf"} {
 		branches, _ := root[key].([]any)
@@ -72,7 +73,8 @@ func schema(given any) json.RawMessage {
 	maps.DeleteFunc(root, func(key string, value any) bool {
 		return value == nil || slices.Contains([]string{"allOf", "anyOf", "oneOf", "not", "enum"}, key)
 	})
-	root["type"], root["properties"] = "object", properties
+	root["type"] = "object"
+	root["properties"] = properties
 	if data, err := json.Marshal(root); err == nil && len(data) <= maxSchema {
 		if _, err := expr.FromSchema(data); err == nil {
 			return data

@@ -50,7 +50,10 @@ func startLandlocked(p policy, cmd *exec.Cmd) error {
 			// The main thread never ends. Keep it busy until another has the job.
 			defer runtime.UnlockOSThread()
 			moved := make(chan struct{})
-			go func() { defer close(moved); try() }()
+			go func() {
+				defer close(moved)
+				try()
+			}()
 			<-moved
 			return
 		}

@@ -153,7 +153,10 @@ func (s *Sandbox) startUnconfined(ctx context.Context, dir string, c Command) (*
 		discard(l.lock)
 		return nil, fmt.Errorf("starting %s: %w", c.Argv[0], err)
 	}
-	p.release = func() { p.kill(); discard(l.lock) }
+	p.release = func() {
+		p.kill()
+		discard(l.lock)
+	}
 	return p, nil
 }
 
