@@ -23,11 +23,11 @@ type Claim struct {
 }
 
 // Claims returns the findings that are worth a proof, the worst first. Each
-// goes to the prover once. To be thrifty is to leave out those too mild to block.
-func (r *Review) Claims(thrifty bool) (claims []Claim) {
+// goes to the prover once. With blockingOnly, those too mild to block are left out.
+func (r *Review) Claims(blockingOnly bool) (claims []Claim) {
 	var open []*entry
 	for _, e := range r.entries {
-		if e.state == standing && e.program == "" && !e.claimed && (r.isSevere(e) || e.Severity != P2 && !thrifty) {
+		if e.state == standing && e.program == "" && !e.claimed && (r.isSevere(e) || e.Severity != P2 && !blockingOnly) {
 			open = append(open, e)
 		}
 	}

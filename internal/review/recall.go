@@ -68,7 +68,7 @@ func (r *Review) recall(s *Subject, tree *Tree) {
 	for _, earlier := range m.Findings {
 		if earlier.InChange && r.leavesOut(earlier.File) {
 			earlier.Revised = earlier.Revised || revised
-			r.aside = append(r.aside, earlier)
+			r.leftOut = append(r.leftOut, earlier)
 			continue
 		}
 		e := r.recalled(earlier)
@@ -90,8 +90,8 @@ func (r *Review) recall(s *Subject, tree *Tree) {
 		r.entries = append(r.entries, e)
 		e.ID = findingID(len(r.entries))
 	}
-	if len(r.aside) > 0 {
-		r.Note(fmt.Sprintf("Earlier findings in files that this review leaves out do not count here: %s.", keysOf(r.aside)))
+	if len(r.leftOut) > 0 {
+		r.Note(fmt.Sprintf("Earlier findings in files that this review leaves out do not count here: %s.", keysOf(r.leftOut)))
 	}
 }
 
@@ -197,7 +197,7 @@ func (r *Review) Memory() Memory {
 	if r.subject == nil {
 		return past.Memory
 	}
-	m := Memory{Change: r.subject.digest(), Read: r.readSoFar(), Findings: slices.Clone(r.aside)}
+	m := Memory{Change: r.subject.digest(), Read: r.readSoFar(), Findings: slices.Clone(r.leftOut)}
 	for _, e := range r.entries {
 		if e.state != standing && (e.state != dismissed || e.dismissal == nil) {
 			continue
@@ -220,7 +220,7 @@ func (r *Review) Memory() Memory {
 	}
 	for _, d := range past.Memory.Dismissals {
 		holds := slices.ContainsFunc(r.entries, func(e *entry) bool { return e.dismissal != nil && *e.dismissal == d })
-		if holds || slices.ContainsFunc(r.aside, func(f Remembered) bool { return f.Key == d.Key }) {
+		if holds || slices.ContainsFunc(r.leftOut, func(f Remembered) bool { return f.Key == d.Key }) {
 			m.Dismissals = append(m.Dismissals, d)
 		}
 	}

@@ -32,13 +32,13 @@ type Hearing struct {
 // and Err says why: the report that a resume brings would renumber the findings
 // under rulings already given.
 func (r *Review) Collect(reports []Report) []Hearing {
-	type seat struct {
+	type assignment struct {
 		part   int
 		critic string
 	}
-	got := map[seat]Report{}
+	got := map[assignment]Report{}
 	for _, rep := range reports {
-		got[seat{rep.Part, rep.Critic}] = rep
+		got[assignment{rep.Part, rep.Critic}] = rep
 	}
 	if len(r.opts.Critics) == 0 && len(r.parts) > 0 {
 		r.missing = append(r.missing, "no critic took part")
@@ -50,7 +50,7 @@ func (r *Review) Collect(reports []Report) []Hearing {
 	for i, p := range r.parts {
 		before := len(r.missing)
 		for _, critic := range r.opts.Critics {
-			if err := r.admit(i, critic, got[seat{i, critic}]); err != nil {
+			if err := r.admit(i, critic, got[assignment{i, critic}]); err != nil {
 				r.missing = append(r.missing, fmt.Sprintf("%s%s %v", critic, r.partName(i), err))
 			}
 		}
@@ -140,7 +140,8 @@ func (r *Review) admit(part int, critic string, rep Report) error {
 	return nil
 }
 
-// raise places a fresh finding, and holds it to the goalposts.
+// raise places a fresh finding, unless it repeats a known one. After the first round, one
+// on code that the maker did not change is late: a P1 becomes a P2, and a P0 is disputed.
 func (r *Review) raise(part int, suggestion string, f Finding) {
 	lines := r.index.anchor(&f)
 	f.Suggestion = suggest(suggestion, f.Quote, lines)

@@ -60,7 +60,7 @@ type Review struct {
 
 	dismissals []Dismissal
 	read       Reading      // what need not be read again
-	aside      []Remembered // earlier findings in files that this review leaves out
+	leftOut    []Remembered // earlier findings in files that this review leaves out
 
 	// The present round.
 	phase    phase
@@ -260,7 +260,7 @@ func (r *Review) isFromEarlier(key string) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(r.aside, func(f Remembered) bool { return f.Key == key })
+	return slices.ContainsFunc(r.leftOut, func(f Remembered) bool { return f.Key == key })
 }
 
 // entry returns the finding with an id that this review gave out.

@@ -36,7 +36,7 @@ type Change struct {
 // are absolute, or relative to the directory that the store was opened on.
 func (s *Store) Collect(ctx context.Context, run string, src Source, paths []string) (Change, error) {
 	var c Change
-	if err := s.tidy(ctx); err != nil {
+	if err := s.repackIfNeeded(ctx); err != nil {
 		return c, err
 	}
 	err := s.hold(ctx, func(r *repo) error {

@@ -35,7 +35,7 @@ type Source struct {
 // names a base, the State's Base is a commit of its own Tree.
 func (s *Store) Record(ctx context.Context, run string, src Source) (State, error) {
 	var state State
-	if err := s.tidy(ctx); err != nil {
+	if err := s.repackIfNeeded(ctx); err != nil {
 		return state, err
 	}
 	err := s.hold(ctx, func(r *repo) error {

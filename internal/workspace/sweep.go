@@ -130,8 +130,8 @@ func ForgetCached(ctx context.Context, stateDir string, live []string, before ti
 	return errors.Join(errs...)
 }
 
-// tidy sweeps a store that has too many packs, unless it is in use.
-func (s *Store) tidy(ctx context.Context) error {
+// repackIfNeeded sweeps a store that has too many packs, unless it is in use.
+func (s *Store) repackIfNeeded(ctx context.Context) error {
 	r, err := s.open(ctx)
 	if err != nil {
 		return err

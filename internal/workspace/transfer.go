@@ -90,7 +90,7 @@ func (r *repo) commitsSince(tip string, have []State) ([]State, error) {
 // Import fetches what the store lacks of an export, and keeps it for run. One
 // that comes twice is harmless.
 func (s *Store) Import(ctx context.Context, run string, export []byte, fetch Fetcher) error {
-	if err := s.tidy(ctx); err != nil {
+	if err := s.repackIfNeeded(ctx); err != nil {
 		return err
 	}
 	return s.hold(ctx, func(r *repo) error {

@@ -55,8 +55,8 @@ type Project struct {
 	files []settingsFile
 	// untrustedAtLoad counts those that waited for trust then.
 	untrustedAtLoad int
-	// strays reports files that were most likely meant to be among those.
-	strays spec.Problems
+	// misnamed reports files that were most likely meant to be among those.
+	misnamed spec.Problems
 	// all is what they say if every one is trusted.
 	all *spec.Settings
 	// shown is what waited for trust when that was first asked.
@@ -81,7 +81,7 @@ func Load(ctx context.Context, o Options) (*Project, error) {
 	}
 	p.layers = findLayers(o, root)
 	var err error
-	if p.files, p.strays, err = p.layers.settingsFiles(); err != nil {
+	if p.files, p.misnamed, err = p.layers.settingsFiles(); err != nil {
 		return nil, err
 	}
 	for i := range p.files {
@@ -150,7 +150,7 @@ func (p *Project) Program(name string, l spec.Link) (*spec.Program, []spec.Probl
 		lib = p.library(c, p.trusted(untrusted))
 		program, problems = lib.Program(name, l)
 	}
-	problems = append(problems, p.strays...)
+	problems = append(problems, p.misnamed...)
 	if err := problems.Err(); err != nil {
 		return nil, problems.Warnings(), err
 	}
@@ -166,7 +166,7 @@ func (p *Project) Input(name string) (*expr.Contract, error) {
 // trusted. info gives a model's price and size; it may be nil, or fail.
 func (p *Project) Check(name string, l spec.Link, info func(string) (model.Info, error)) spec.Report {
 	r := p.library(newCatalog(p.layers), p.all).Check(name, l, info)
-	r.Problems = append(r.Problems, p.strays...)
+	r.Problems = append(r.Problems, p.misnamed...)
 	r.OK = r.Problems.Err() == nil
 	for _, f := range p.untrusted() {
 		r.Problems = append(r.Problems, spec.Problem{

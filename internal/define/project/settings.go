@@ -50,8 +50,8 @@ func (p *Project) Outdated() bool {
 	if p.options.FS != nil { // it never changes
 		return false
 	}
-	now, strays, err := p.layers.settingsFiles()
-	if err != nil || !slices.Equal(strays, p.strays) || len(p.untrusted()) != p.untrustedAtLoad {
+	now, misnamed, err := p.layers.settingsFiles()
+	if err != nil || !slices.Equal(misnamed, p.misnamed) || len(p.untrusted()) != p.untrustedAtLoad {
 		return true
 	}
 	return !slices.EqualFunc(now, p.files, func(a, b settingsFile) bool {
@@ -86,7 +86,7 @@ func (l layers) settingsFiles() (files []settingsFile, warnings spec.Problems, e
 		if err != nil {
 			return nil, nil, err
 		}
-		warnings = append(warnings, layer.strays(entries)...)
+		warnings = append(warnings, layer.misnamed(entries)...)
 		for _, r := range []role{configFile, guardFile, recoveryFile, reviewFile} {
 			f, err := layer.find(entries, string(r)+".yaml", string(r)+".yml")
 			if err != nil {

@@ -205,17 +205,17 @@ func (m *measurer) verify(n *Node, s *Step, p place) cost {
 	return round.times(s.Max).plus(role("maker", *v.Maker, p).times(makes))
 }
 
-// team measures an agent, plus its hops times the dearest agent that it can reach.
+// team measures an agent, plus its hops times the most expensive agent that it can reach.
 func (m *measurer) team(a *agentDef, p place) cost {
 	if a == nil {
 		return cost{}
 	}
 	return m.once(AgentStep, a.Name, p, func() cost {
-		var dearest cost
+		var mostExpensive cost
 		for _, d := range a.reach() {
-			dearest = dearest.or(m.single(d, p.guarded(d.Guard)))
+			mostExpensive = mostExpensive.or(m.single(d, p.guarded(d.Guard)))
 		}
-		return m.single(a, p.guarded(a.Guard)).plus(dearest.times(p.limits.With(a.Limits).Hops))
+		return m.single(a, p.guarded(a.Guard)).plus(mostExpensive.times(p.limits.With(a.Limits).Hops))
 	})
 }
 

@@ -278,10 +278,10 @@ func (a binding) isCode(value string, n name, end int) bool {
 	case !readsAsWords(first) || !a.tight && a.standsAlone(end) && !punctuated && !readsAsWords(value):
 		return false
 	case rest != "" && isExpression(rest):
-		return !a.tight || punctuated || !n.shouts && (!hasDigit(value) || isVariable(rest)) || rest[0] != '.' && readsAsWords(value)
+		return !a.tight || punctuated || !n.capitals && (!hasDigit(value) || isVariable(rest)) || rest[0] != '.' && readsAsWords(value)
 	case a.tight && a.operator == "=":
 		// A keyword argument, as in connect(password=given), unless it is a line of a dotenv file.
-		return rest == "" && (punctuated && readsAsWords(value) || !n.shouts && isVariable(first))
+		return rest == "" && (punctuated && readsAsWords(value) || !n.capitals && isVariable(first))
 	case rest != "":
 		return !hasDigit(value) && readsAsWords(value) && !a.standsAlone(end)
 	case punctuated, isVariable(first), a.tight:

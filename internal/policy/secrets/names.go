@@ -9,8 +9,8 @@ type name struct {
 	// sure says that the name means a credential, whatever its value's characters.
 	// Otherwise it only may, as "key" does, and the value must look generated.
 	sure bool
-	// shouts says that it is in capitals, as a variable of the environment is.
-	shouts bool
+	// capitals says that it has no small letter, as with a variable of the environment.
+	capitals bool
 }
 
 // The words of a name, as [oneOf] takes them.
@@ -51,14 +51,14 @@ func readName(text string) name {
 			before = start
 		}
 	}
-	n := name{kind: kindGeneric, shouts: text == strings.ToUpper(text)}
+	n := name{kind: kindGeneric, capitals: text == strings.ToUpper(text)}
 	switch {
 	case oneOf(last, " password passwd passphrase passcode "):
 		n.kind = kindPassword
 		n.sure = true
 	case oneOf(last, " pass pwd pw "):
 		n.kind = kindPassword
-		n.sure = !oneOf(before, " first second next last by render compiler old ") && (before != "" || last != "pass" || n.shouts)
+		n.sure = !oneOf(before, " first second next last by render compiler old ") && (before != "" || last != "pass" || n.capitals)
 	case last == "secret":
 		n.sure = true
 	case (last == "key" || last == "token") && oneOf(before, ordinaryKeys):
@@ -84,7 +84,7 @@ func (n name) holdsSecret(value string) bool {
 	case n.kind == "" || len(value) < shortestValue || strings.Contains(value, maskOpen):
 		return false
 	case !n.sure:
-		return looksRandom(value) && !isUUID(value) || n.shouts && isUUID(value) && n.kind == kindGeneric
+		return looksRandom(value) && !isUUID(value) || n.capitals && isUUID(value) && n.kind == kindGeneric
 	}
 	return !isPlaceholder(value) && !isProse(value) && !isPlace(value)
 }

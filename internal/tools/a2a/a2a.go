@@ -22,11 +22,11 @@ import (
 
 const (
 	timeout = 30 * time.Minute
-	// The pause between two looks at a task doubles from firstPause to lastPause.
+	// The pause between two polls of a task doubles from firstPause to lastPause.
 	firstPause = 20 * time.Millisecond
 	lastPause  = 2 * time.Second
-	// patience is how many looks in a row may fail.
-	patience = 5
+	// maxFailedPolls is how many polls in a row may fail.
+	maxFailedPolls = 5
 )
 
 // A Question is the error of a call whose agent wants to know more.
@@ -99,7 +99,7 @@ func inputPart(args json.RawMessage, takesData bool) *a2a.Part {
 	return a2a.NewTextPart(string(args))
 }
 
-// await looks at a task until it has an outcome. One that waits for an
+// await polls a task until it has an outcome. One that waits for an
 // authorisation may get it on its own side, and so is still under way.
 func (r *remote) await(ctx context.Context, task *a2a.Task) (string, error) {
 	id := task.ID
@@ -116,7 +116,7 @@ func (r *remote) await(ctx context.Context, task *a2a.Task) (string, error) {
 			continue
 		}
 		failures++
-		if failures == patience || ctx.Err() != nil {
+		if failures == maxFailedPolls || ctx.Err() != nil {
 			return "", fmt.Errorf("%w: %s was last seen with task %s in %s: %w", tool.ErrUnknown, r.name, id, task.Status.State, err)
 		}
 	}

@@ -39,8 +39,8 @@ func connect(ctx context.Context, name, address, token string) (*remote, error) 
 	if !strings.HasSuffix(at.Path, ".json") {
 		at = at.JoinPath(".well-known", "agent-card.json")
 	}
-	// The client follows at most ten redirects, and each passes the fence.
-	client := &http.Client{Transport: fence{origin(at), name, token}}
+	// The client follows at most ten redirects, and the transport checks each.
+	client := &http.Client{Transport: originTransport{origin(at), name, token}}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, at.String(), nil)
 	if err != nil {
 		return nil, err
@@ -65,11 +65,11 @@ func connect(ctx context.Context, name, address, token string) (*remote, error) 
 // A refusal is a request that was never sent, or was turned down unread.
 type refusal struct{ error }
 
-// A fence keeps requests at the origin that the user named, wherever a card or
+// An originTransport keeps requests at the origin that the user named, wherever a card or
 // a redirect points, and bounds the replies.
-type fence struct{ origin, agent, token string }
+type originTransport struct{ origin, agent, token string }
 
-func (f fence) RoundTrip(req *http.Request) (*http.Response, error) {
+func (f originTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if to := origin(req.URL); to != f.origin {
 		return nil, refusal{fmt.Errorf("the agent at %s points to %s: if you trust that, make it the agent's url", f.origin, to)}
 	}

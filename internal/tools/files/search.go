@@ -93,7 +93,7 @@ func grep(ctx context.Context, c call, a searchArgs) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	sieve := sieveFor(a.Pattern)
+	filter := prefilterFor(a.Pattern)
 	p := c.page()
 	var missed []string // text files that cannot be searched
 	for file, err := range c.files.ReadFiles(ctx, names) {
@@ -104,7 +104,7 @@ func grep(ctx context.Context, c call, a searchArgs) (string, error) {
 			continue
 		case err != nil:
 			return "", err
-		case text.IsBinary(data), !sieve.passes(data):
+		case text.IsBinary(data), !filter.passes(data):
 			continue
 		}
 		if !addMatches(p, re, c.Mask(file.Name), c.Mask(string(data)), a.Context) {

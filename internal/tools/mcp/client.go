@@ -111,7 +111,7 @@ func (c *Client) Close() error {
 			defer s.mu.Unlock()
 			s.closed = true
 			if s.conn != nil {
-				s.conn.close(farewell)
+				s.conn.close(exitGrace)
 			}
 		})
 	}
@@ -177,7 +177,7 @@ func (c *Client) connection(ctx context.Context, server string, ws *workspace.Wo
 // reports the loss once, unless Convoke itself ended the server.
 func (c *Client) lose(server string, conn *conn, cause error) error {
 	conn.lost.Do(func() {
-		conn.close(farewell)
+		conn.close(exitGrace)
 		conn.loss = fmt.Errorf("lost the connection to MCP server %q: %w", server, conn.explain(cause))
 		if c.opts.OnLost != nil && !conn.dismissed() {
 			c.opts.OnLost(server, conn.loss)

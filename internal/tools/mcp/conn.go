@@ -1,12 +1,9 @@
 package mcp
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -14,19 +11,17 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/tools"
-	"github.com/convoke/convoke/internal/tools/sandbox"
 )
 
 const (
 	maxMessage = 64 << 20
 	maxTools   = 1000
-	// farewell is how long a server has to exit by itself once its input ends.
-	farewell = 500 * time.Millisecond
+	// exitGrace is how long a server has to exit by itself once its input ends.
+	exitGrace = 500 * time.Millisecond
 )
 
 // A conn is one connection to a server.
@@ -47,8 +42,8 @@ func (c *Client) dial(ctx context.Context, at place, config spec.Server) (*conn,
 	if variables.Err != nil {
 		return nil, variables.Err
 	}
-	patience := max(c.opts.StartTimeout, config.Timeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("no answer within %s", patience))
+	timeout := max(c.opts.StartTimeout, config.Timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
 	defer cancel()
 	conn := &conn{}
 	var transport sdk.Transport
@@ -64,16 +59,16 @@ func (c *Client) dial(ctx context.Context, at place, config spec.Server) (*conn,
 	if err != nil {
 		return nil, err
 	}
-	if err := conn.greet(ctx, transport); err != nil {
-		conn.close(farewell)
+	if err := conn.openSession(ctx, transport); err != nil {
+		conn.close(exitGrace)
 		return nil, conn.explain(cmp.Or(context.Cause(ctx), err))
 	}
 	return conn, nil
 }
 
-// greet opens the session and lists the tools. It offers the server nothing:
+// openSession opens the session and lists the tools. It offers the server nothing:
 // no roots, no sampling and no way to ask a person.
-func (c *conn) greet(ctx context.Context, transport sdk.Transport) (err error) {
+func (c *conn) openSession(ctx context.Context, transport sdk.Transport) (err error) {
 	client := sdk.NewClient(&sdk.Implementation{Name: "convoke", Version: "1"}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
 	if c.session, err = client.Connect(ctx, transport, nil); err != nil {
 		return err
@@ -121,12 +116,12 @@ func (c *conn) dismissed() bool {
 	return c.abandoned.Load() || c.program != nil && c.program.Evicted()
 }
 
-// close ends the connection and the server's process, which has patience to
+// close ends the connection and the server's process, which has the grace period to
 // exit by itself. It may be called twice.
-func (c *conn) close(patience time.Duration) {
+func (c *conn) close(grace time.Duration) {
 	c.closed.Store(true)
 	if c.program != nil {
-		c.program.stop(patience)
+		c.program.stop(grace)
 	}
 	if c.session != nil {
 		_ = c.session.Close() // nothing depends on the server's agreement
@@ -146,110 +141,6 @@ func (c *conn) explain(err error) error {
 	const shown = 8 << 10
 	log = log[strings.LastIndexByte(log[:max(0, len(log)-shown)], '\n')+1:]
 	return fmt.Errorf("%w\nits standard error:\n%s", err, log)
-}
-
-// A program is a server's process, as an MCP transport. Unlike the SDK's own,
-// it skips whatever the server prints that is not a message.
-type program struct {
-	*sandbox.Process
-	stdout  *io.PipeReader
-	lines   *bufio.Scanner
-	stderr  sandbox.Output
-	replied bool
-	// calls holds the exchange of each call that is under way, by its id.
-	calls sync.Map
-
-	running context.Context // ends once the process is gone
-	kill    context.CancelFunc
-}
-
-func (c *Client) start(ctx context.Context, at place, config spec.Server) (*program, error) {
-	r, w := io.Pipe()
-	p := &program{stdout: r, lines: bufio.NewScanner(r)}
-	p.lines.Buffer(nil, maxMessage)
-	cmd := sandbox.Command{Argv: append([]string{config.Command}, config.Args...), Stdout: w, Stderr: &p.stderr}
-	for name, value := range config.Env {
-		cmd.Env = append(cmd.Env, name+"="+value)
-	}
-	var err error
-	if config.Sandbox {
-		p.Process, err = c.sb.Start(ctx, at.ws, cmd)
-	} else {
-		if c.opts.Run != "" {
-			cmd.Key = "mcp/" + c.opts.Run + "/" + at.server
-		}
-		p.Process, err = c.sb.StartOutside(ctx, cmd)
-	}
-	if err != nil {
-		return nil, err
-	}
-	wanted, kill := context.WithCancel(context.Background())
-	running, gone := context.WithCancel(context.Background())
-	p.running = running
-	p.kill = kill
-	go func() {
-		defer gone()
-		w.CloseWithError(fmt.Errorf("it ended: %v", cmp.Or(p.Wait(wanted), errors.New("exit status 0")))) //nolint:errorlint // only a call can have an unknown outcome
-	}()
-	return p, nil
-}
-
-func (p *program) stop(patience time.Duration) {
-	p.Close()
-	defer time.AfterFunc(patience, p.kill).Stop()
-	<-p.running.Done()
-}
-
-func (p *program) Connect(context.Context) (sdk.Connection, error) { return p, nil }
-func (p *program) SessionID() string                               { return "" }
-
-func (p *program) Close() error {
-	p.Stdin.Close()
-	return p.stdout.Close()
-}
-
-func (p *program) Read(context.Context) (jsonrpc.Message, error) {
-	for p.lines.Scan() {
-		// The text is copied because the message may point into it.
-		line := p.lines.Text()
-		msg, err := jsonrpc.DecodeMessage([]byte(line))
-		found := err == nil
-		// A banner that does not end its line runs into the first reply. Any other
-		// message after some text is only a log's quotation.
-		if start := strings.Index(line, `{"`); !found && !p.replied && start > 0 {
-			msg, _ = jsonrpc.DecodeMessage([]byte(line[start:]))
-		}
-		response, reply := msg.(*jsonrpc.Response)
-		if reply {
-			if x, ok := p.calls.LoadAndDelete(response.ID); ok {
-				_, _ = io.WriteString(x.(*exchange), line[strings.Index(line, "{"):])
-			}
-		}
-		p.replied = p.replied || reply
-		if found || reply {
-			return msg, nil
-		}
-	}
-	return nil, cmp.Or(p.lines.Err(), io.EOF)
-}
-
-// Write needs no lock, since a file finishes one write before it starts another.
-func (p *program) Write(ctx context.Context, msg jsonrpc.Message) error {
-	data, err := jsonrpc.EncodeMessage(msg)
-	if err != nil {
-		return err
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if request, ok := msg.(*jsonrpc.Request); ok && request.IsCall() && exchangeOf(ctx) != nil {
-		x := exchangeOf(ctx)
-		x.update(func() { x.sent = true })
-		p.calls.Store(request.ID, x)
-	}
-	defer context.AfterFunc(ctx, func() { p.Close() })() // for a server that has stopped reading
-	_, err = p.Stdin.Write(append(data, '\n'))
-	return err
 }
 
 func overHTTP(config spec.Server, oauth auth.OAuthHandler) sdk.Transport {

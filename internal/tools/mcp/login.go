@@ -53,7 +53,7 @@ func Login(ctx context.Context, config spec.Server, stateDir string, getenv func
 	}
 	conn := &conn{}
 	defer conn.close(0)
-	if err := conn.greet(ctx, overHTTP(config, &askOnce{OAuthHandler: handler})); err != nil {
+	if err := conn.openSession(ctx, overHTTP(config, &askOnce{OAuthHandler: handler})); err != nil {
 		return 0, err
 	}
 	if !saved.Load() {

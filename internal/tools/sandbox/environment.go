@@ -76,9 +76,9 @@ func (s *Sandbox) locate(variable, usual string) string {
 	return dir
 }
 
-// furnish gives p its environment, and returns the paths that the user's
+// setEnvironment gives p its environment, and returns the paths that the user's
 // toolchains need to read.
-func (s *Sandbox) furnish(p *policy) (paths []string) {
+func (s *Sandbox) setEnvironment(p *policy) (paths []string) {
 	p.env = append(s.inherit(commonVariables, buildVariables),
 		"HOME="+p.home, "TMPDIR="+p.tmp, "TERM=dumb", "NO_COLOR=1", "XDG_CACHE_HOME="+p.cache,
 		"GOCACHE="+filepath.Join(p.cache, "go-build"), "GOMODCACHE="+filepath.Join(p.cache, "go-mod"),

@@ -86,7 +86,7 @@ func restrictThread(p policy, abi int) error {
 	}
 	defer unix.Close(int(fd))
 	err := errors.Join(
-		allow(fd, accessRead, append(carve(p.readable, p.hidden), "/proc")...),
+		allow(fd, accessRead, append(withoutHidden(p.readable, p.hidden), "/proc")...),
 		allow(fd, accessUse, p.pipes, "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"),
 		allow(fd, attr.Handled_access_fs, p.writable()...),
 		unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0),
@@ -121,17 +121,17 @@ func allow(ruleset uintptr, access uint64, paths ...string) error {
 	return nil
 }
 
-// carve replaces each directory that holds something hidden by its other
+// withoutHidden replaces each directory that holds something hidden by its other
 // entries, since a Landlock rule cannot have exceptions. Links are left out:
 // their targets decide.
-func carve(paths, hidden []string) (allowed []string) {
+func withoutHidden(paths, hidden []string) (allowed []string) {
 	for _, path := range paths {
 		switch {
 		case slices.Contains(hidden, path), resolve(path) != path:
 		case slices.ContainsFunc(hidden, func(h string) bool { return within(h, path) }):
 			entries, _ := os.ReadDir(path) // what cannot be listed stays closed
 			for _, e := range entries {
-				allowed = append(allowed, carve([]string{filepath.Join(path, e.Name())}, hidden)...)
+				allowed = append(allowed, withoutHidden([]string{filepath.Join(path, e.Name())}, hidden)...)
 			}
 		default:
 			allowed = append(allowed, path)

@@ -50,7 +50,7 @@ func (s *Sandbox) policy(checkout, scratch string, network bool, more []string) 
 		scratch:  scratch,
 		network:  network,
 	}
-	for _, path := range slices.Concat(strings.Fields(systemPaths), s.furnish(&p), more) {
+	for _, path := range slices.Concat(strings.Fields(systemPaths), s.setEnvironment(&p), more) {
 		target := resolve(path)
 		private := within(target, state) || within(target, project) && !within(home, project) || target == home
 		if filepath.IsAbs(path) && target != "/" && exists(path) && !private {

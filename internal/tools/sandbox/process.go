@@ -52,9 +52,9 @@ type Process struct {
 
 const killed = -1
 
-// lingering is how long output is still read after a program has exited, if
+// drainTimeout is how long output is still read after a program has exited, if
 // something that it left in the background holds the stream open.
-const lingering = 250 * time.Millisecond
+const drainTimeout = 250 * time.Millisecond
 
 // Wait returns when the program has exited, with an error unless its status
 // was zero. If ctx ends first, Wait kills the program, all that it started and
@@ -71,7 +71,7 @@ func (p *Process) Wait(ctx context.Context) error {
 	}
 	p.release()
 	p.Stdin.Close()
-	drained, cancel := context.WithTimeout(context.Background(), lingering)
+	drained, cancel := context.WithTimeout(context.Background(), drainTimeout)
 	defer cancel()
 	for _, s := range p.streams {
 		s.detach(drained)

@@ -31,8 +31,8 @@ type session struct {
 	mu sync.Mutex // orders scripts
 }
 
-// survive keeps a shell alive when a script ends its own jobs with `kill 0`.
-const survive = "trap : HUP INT TERM"
+// trapSignals keeps a shell alive when a script ends its own jobs with `kill 0`.
+const trapSignals = "trap : HUP INT TERM"
 
 // findReset sets $reset to a prefix that restores INT and QUIT, if env has the
 // option. A shell's background jobs ignore both, and so would every command.
@@ -67,7 +67,7 @@ func (s *Sandbox) open(dir, standsFor string, network bool) (*session, error) {
 		defer ses.end()
 		_ = ses.shell.Wait(ses.ended) // each command reports its own fate
 	}()
-	ses.send(survive + "; " + findReset)
+	ses.send(trapSignals + "; " + findReset)
 	return ses, nil
 }
 
@@ -143,7 +143,7 @@ func script(c Command, dir string) string {
 		exports = "export " + Quote(c.Env...) + ";"
 	}
 	return fmt.Sprintf(`{ %s; printf . >&3; (%s exec $reset /bin/sh -c 'exec "$@"' convoke %s 3>&-); echo $? >&3; } 3>%s <%s >%s 2>%s &`,
-		survive, exports, Quote(c.Argv...), pipe("status"), pipe("stdin"), pipe("stdout"), stderr)
+		trapSignals, exports, Quote(c.Argv...), pipe("status"), pipe("stdin"), pipe("stdout"), stderr)
 }
 
 // Quote returns words as a shell would have to be given them.

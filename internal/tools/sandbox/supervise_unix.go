@@ -37,21 +37,21 @@ func (l launch) supervise(cmd *exec.Cmd, stdin io.Writer) (kill func(), err erro
 		return nil, err
 	}
 	defer r.Close()
-	dog := exec.Command("/bin/sh", "-c", watchdog, "convoke-watchdog", l.scratch)
-	dog.Stdin = r
-	dog.Dir = "/"
-	dog.Env = []string{"PATH=/usr/bin:/bin:/run/current-system/sw/bin", "LC_ALL=C"}
-	dog.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	watcher := exec.Command("/bin/sh", "-c", watchdog, "convoke-watchdog", l.scratch)
+	watcher.Stdin = r
+	watcher.Dir = "/"
+	watcher.Env = []string{"PATH=/usr/bin:/bin:/run/current-system/sw/bin", "LC_ALL=C"}
+	watcher.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if l.lock != nil {
-		dog.ExtraFiles = []*os.File{l.lock}
+		watcher.ExtraFiles = []*os.File{l.lock}
 	}
-	if err := dog.Start(); err != nil {
+	if err := watcher.Start(); err != nil {
 		lifeline.Close()
 		return nil, err
 	}
 	kill = func() {
 		lifeline.Close()
-		_ = dog.Wait() // it has nothing to report
+		_ = watcher.Wait() // it has nothing to report
 	}
 	if err := l.start(cmd); err != nil {
 		kill()

@@ -7,16 +7,16 @@ import (
 	"github.com/convoke/convoke/internal/policy/secrets"
 )
 
-func TestASievePassesOverFilesThatCannotMatch(t *testing.T) {
+func TestAPrefilterPassesOverFilesThatCannotMatch(t *testing.T) {
 	for _, pattern := range []string{`Refund`, `\bRefund\(`, `func (Refund|Charge)\(`, `(?i)refund`, `\w+\.Refund`, `Refund|Charge`} {
-		if s := sieveFor(pattern); s.passes([]byte("x := pay.Total(1)")) || !s.passes([]byte("func Refund() { pay.Refund() }")) {
-			t.Errorf("%s has the sieve %v", pattern, s)
+		if s := prefilterFor(pattern); s.passes([]byte("x := pay.Total(1)")) || !s.passes([]byte("func Refund() { pay.Refund() }")) {
+			t.Errorf("%s has the prefilter %v", pattern, s)
 		}
 	}
 }
 
 // A file that matches once it is masked must pass, whatever its secrets are.
-func FuzzSieve(f *testing.F) {
+func FuzzPrefilter(f *testing.F) {
 	content := "Kelvin \u212a, long \u017f, caf\xe9\nkey = ghp_" + "wWPw5k4aXcaT4fNP0UcnZwJUVFk6LO0pINUx\n"
 	for _, pattern := range []string{
 		`masked`, `key = \[m`, `github-pat`, `(?i)GITHUB`, `pat:[0-9a-f]+\]`, `key = (\[masked|ghp_x)`, `nothing|:`,
@@ -30,8 +30,8 @@ func FuzzSieve(f *testing.F) {
 			return
 		}
 		masked := secrets.New(secrets.Options{}).Text(content)
-		if re.MatchString(masked) && !sieveFor(pattern).passes([]byte(content)) {
-			t.Errorf("%q matches %q, but its sieve %v stops the file", pattern, masked, sieveFor(pattern))
+		if re.MatchString(masked) && !prefilterFor(pattern).passes([]byte(content)) {
+			t.Errorf("%q matches %q, but its prefilter %v stops the file", pattern, masked, prefilterFor(pattern))
 		}
 	})
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/convoke/convoke/internal/policy/secrets"
 )
 
-// A sieve holds texts of which a file must have one to match a pattern. It
+// A prefilter holds texts of which a file must have one to match a pattern. It
 // spares grep the work of masking and matching most files. An empty one passes all.
-type sieve []literal
+type prefilter []literal
 
 type literal struct {
 	text string
@@ -21,11 +21,11 @@ type literal struct {
 	anyCase bool
 }
 
-// sieveFor returns the sieve of a pattern that compiles.
+// prefilterFor returns the prefilter of a pattern that compiles.
 //
 // It is tried on a file's real text, yet tells nothing of a secret. None of its
 // texts can overlap a mask, so a file that has one when masked had it before.
-func sieveFor(pattern string) sieve {
+func prefilterFor(pattern string) prefilter {
 	re, err := syntax.Parse(pattern, syntax.Perl)
 	if err != nil {
 		return nil
@@ -33,14 +33,14 @@ func sieveFor(pattern string) sieve {
 	return required(re)
 }
 
-func required(re *syntax.Regexp) sieve {
+func required(re *syntax.Regexp) prefilter {
 	switch re.Op { //nolint:exhaustive // the other operators require no text
 	case syntax.OpLiteral:
-		return literalSieve(re)
+		return literalPrefilter(re)
 	case syntax.OpCapture, syntax.OpPlus:
 		return required(re.Sub[0])
 	case syntax.OpConcat:
-		var best sieve
+		var best prefilter
 		for _, sub := range re.Sub {
 			if s := required(sub); s.shortest() > best.shortest() {
 				best = s
@@ -48,7 +48,7 @@ func required(re *syntax.Regexp) sieve {
 		}
 		return best
 	case syntax.OpAlternate:
-		var all sieve
+		var all prefilter
 		for _, sub := range re.Sub {
 			s := required(sub)
 			if len(s) == 0 {
@@ -61,7 +61,7 @@ func required(re *syntax.Regexp) sieve {
 	return nil
 }
 
-func literalSieve(re *syntax.Regexp) sieve {
+func literalPrefilter(re *syntax.Regexp) prefilter {
 	l := literal{text: string(re.Rune), anyCase: re.Flags&syntax.FoldCase != 0}
 	if l.anyCase {
 		if strings.ContainsFunc(l.text, func(r rune) bool { return r > unicode.MaxASCII }) {
@@ -73,11 +73,11 @@ func literalSieve(re *syntax.Regexp) sieve {
 	if secrets.CanOverlapMask(l.text) || strings.ContainsRune(l.text, utf8.RuneError) {
 		return nil
 	}
-	return sieve{l}
+	return prefilter{l}
 }
 
 // shortest returns the length of the shortest text. The longer, the fewer files pass.
-func (s sieve) shortest() int {
+func (s prefilter) shortest() int {
 	length := 0
 	for _, l := range s {
 		if length == 0 || len(l.text) < length {
@@ -87,7 +87,7 @@ func (s sieve) shortest() int {
 	return length
 }
 
-func (s sieve) passes(data []byte) bool {
+func (s prefilter) passes(data []byte) bool {
 	var lower []byte
 	return len(s) == 0 || slices.ContainsFunc(s, func(l literal) bool {
 		if !l.anyCase {

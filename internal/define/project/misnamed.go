@@ -10,9 +10,9 @@ import (
 	"github.com/convoke/convoke/internal/expr"
 )
 
-// strays warns of each entry whose name is nearly one that is read. Whoever saved
+// misnamed warns of each entry whose name is nearly one that is read. Whoever saved
 // guards.yaml believes that its rules hold, so without a guard.yaml that is an error.
-func (f folder) strays(entries []fs.DirEntry) (problems spec.Problems) {
+func (f folder) misnamed(entries []fs.DirEntry) (problems spec.Problems) {
 	for _, e := range entries {
 		meant := meantName(e.Name(), e.IsDir())
 		if meant == "" {
