@@ -3,9 +3,7 @@ package workspace
 import (
 	"bytes"
 	"context"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 )
 
@@ -55,17 +53,10 @@ func (r *repo) markBulk(ctx context.Context, c *Change, base string, changed []s
 	if marked, err := r.mayMarkBulk(base, changed); err != nil || !marked {
 		return err
 	}
-	tmp, err := r.scratch()
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(tmp)
-	g := r.git.with("GIT_INDEX_FILE=" + filepath.Join(tmp, "index"))
-	if _, err := g.run(ctx, "", "read-tree", base); err != nil {
-		return err
-	}
-	out, err := g.run(ctx, joinZ(changed), "check-attr", "--cached", "-z", "--stdin",
-		"linguist-generated", "gitlab-generated", "linguist-vendored")
+	out, err := r.withIndex(ctx, base, func(g git) (string, error) {
+		return g.run(ctx, joinZ(changed), "check-attr", "--cached", "-z", "--stdin",
+			"linguist-generated", "gitlab-generated", "linguist-vendored")
+	})
 	isSet := func(value string) bool { return value == "set" || value == "true" }
 	for f := splitZ(out); len(f) >= 9; f = f[9:] { // path, attribute and value, three times
 		if isSet(f[2]) || isSet(f[5]) {

@@ -3,8 +3,6 @@ package workspace
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 )
 
 // ErrNoFit says that a diff does not apply to some files.
@@ -73,21 +71,14 @@ func (s *Store) derive(ctx context.Context, run string, trees func(*repo) (befor
 // patched applies a diff to a tree, in an index of its own. No file is written, so
 // no path in the diff can lead anywhere.
 func (r *repo) patched(ctx context.Context, tree, diff string, flags ...string) (string, error) {
-	tmp, err := r.scratch()
-	if err != nil {
-		return "", err
-	}
-	defer os.RemoveAll(tmp)
-	g := r.git.with("GIT_INDEX_FILE=" + filepath.Join(tmp, "index"))
-	if _, err := g.run(ctx, "", "read-tree", tree); err != nil {
-		return "", err
-	}
-	_, err = g.run(ctx, diff, append([]string{"apply", "--cached", "--whitespace=nowarn"}, flags...)...)
-	if exitCode(err) > 0 {
-		return "", ErrNoFit
-	}
-	if err != nil {
-		return "", err
-	}
-	return g.run(ctx, "", "write-tree")
+	return r.withIndex(ctx, tree, func(g git) (string, error) {
+		_, err := g.run(ctx, diff, append([]string{"apply", "--cached", "--whitespace=nowarn"}, flags...)...)
+		if exitCode(err) > 0 {
+			return "", ErrNoFit
+		}
+		if err != nil {
+			return "", err
+		}
+		return g.run(ctx, "", "write-tree")
+	})
 }

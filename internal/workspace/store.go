@@ -149,3 +149,17 @@ func (r *repo) path(parts ...string) string {
 // scratch returns a new directory, which the caller removes. The caller holds
 // the store, since a sweep clears what a crash left here.
 func (r *repo) scratch() (string, error) { return os.MkdirTemp(r.path("scratch"), "") }
+
+// withIndex calls f with git on the store, and a temporary index that holds tree.
+func (r *repo) withIndex(ctx context.Context, tree string, f func(git) (string, error)) (string, error) {
+	tmp, err := r.scratch()
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(tmp)
+	g := r.git.with("GIT_INDEX_FILE=" + filepath.Join(tmp, "index"))
+	if _, err := g.run(ctx, "", "read-tree", tree); err != nil {
+		return "", err
+	}
+	return f(g)
+}
