@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -13,12 +12,7 @@ import (
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
 	"github.com/convoke/convoke/internal/text"
-)
-
-// Git's modes for what is not a regular file.
-const (
-	symlink = 0o120000
-	gitlink = 0o160000
+	"github.com/convoke/convoke/internal/text/unidiff"
 )
 
 const cureUTF16 = "review it in its repository without --diff, convert it to UTF-8, " +
@@ -34,11 +28,11 @@ func ParseDiff(text string, marked []string, bulk func(name string) string) (*Su
 		return nil, fmt.Errorf("the diff is larger than the limit of %d MiB; review fewer paths or commits at a time", MaxBytes>>20)
 	}
 	s := &Subject{diff: text}
-	text = Clean(text)
+	text = unidiff.Clean(text)
 	if strings.TrimSpace(text) == "" {
 		return s, nil
 	}
-	files, uncompared, err := readFiles(text)
+	files, uncompared, err := unidiff.Parse(text)
 	if err != nil {
 		return nil, err
 	}
@@ -66,14 +60,18 @@ func ParseDiff(text string, marked []string, bulk func(name string) string) (*Su
 		}
 		s.add(read)
 	}
-	s.Omit(uncompared)
+	var omitted []Skip
+	for _, u := range uncompared {
+		omitted = append(omitted, Skip(u))
+	}
+	s.Omit(omitted)
 	return s, nil
 }
 
 // Files returns the files of a diff, under the names that a review gives them.
 // It reads what [ParseDiff] reads, and does not judge whether that can be reviewed.
 func Files(diff string) ([]*gitdiff.File, error) {
-	files, _, err := readFiles(Clean(diff))
+	files, _, err := unidiff.Parse(unidiff.Clean(diff))
 	return files, err
 }
 
@@ -111,18 +109,11 @@ func (s *Subject) MarkNotUTF8(paths []string) {
 	}
 }
 
-// Clean undoes what saving a diff does to it. Colour is removed only if a line
-// starts with it, which a line of a hunk cannot otherwise do.
-func Clean(diff string) string {
-	diff = text.TrimBOM(diff)
-	if strings.HasPrefix(diff, "\x1b[") || strings.Contains(diff, "\n\x1b[") {
-		diff = regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(diff, "")
-	}
-	if savedWithCRLF(diff) {
-		diff = strings.ReplaceAll(diff, "\r\n", "\n")
-	}
-	return diff
-}
+// Clean is [unidiff.Clean].
+func Clean(diff string) string { return unidiff.Clean(diff) }
+
+// EditedSubmodules is [unidiff.EditedSubmodules].
+func EditedSubmodules(diff string) string { return unidiff.EditedSubmodules(diff) }
 
 func pathOf(f *gitdiff.File) string {
 	if f.IsDelete {
@@ -140,9 +131,9 @@ func cutShort(f *gitdiff.File) bool {
 // skipReason says why f has nothing to review, or is empty.
 func skipReason(f *gitdiff.File) string {
 	switch {
-	case f.IsBinary || isBinary(f):
+	case isBinary(f):
 		return "binary"
-	case (f.OldMode == gitlink || f.NewMode == gitlink) && onlyCommits(f):
+	case (f.OldMode == unidiff.SubmoduleMode || f.NewMode == unidiff.SubmoduleMode) && onlyCommits(f):
 		return "submodule"
 	case len(f.TextFragments) > 0:
 		return ""
@@ -167,10 +158,17 @@ func onlyCommits(f *gitdiff.File) bool {
 	return true
 }
 
-// isBinary is stricter than git, for which one NUL in a comment is enough. The
-// file must not be named as source, and must be text neither before nor after.
+// isBinary is stricter than git, for which one NUL in a comment is enough. If the diff
+// has a file's text, it must not be named as source, and must be text neither before nor after.
 func isBinary(f *gitdiff.File) bool {
+	if f.IsBinary {
+		return true
+	}
 	return len(f.TextFragments) > 0 && !namedAsSource(pathOf(f)) && !isText(f, gitdiff.Line.Old) && !isText(f, gitdiff.Line.New)
+}
+
+func changesMode(f *gitdiff.File) bool {
+	return f.OldMode != 0 && f.NewMode != 0 && f.OldMode != f.NewMode
 }
 
 // isText reports whether one side of f has contents that can be read.
@@ -227,10 +225,10 @@ func noteOn(f *gitdiff.File) string {
 	case f.IsCopy:
 		notes = append(notes, "copied from "+f.OldName)
 	}
-	if f.OldMode != 0 && f.NewMode != 0 && f.OldMode != f.NewMode {
+	if changesMode(f) {
 		notes = append(notes, fmt.Sprintf("mode changed from %o to %o", uint32(f.OldMode), uint32(f.NewMode)))
 	}
-	if f.OldMode == symlink || f.NewMode == symlink {
+	if f.OldMode == unidiff.SymlinkMode || f.NewMode == unidiff.SymlinkMode {
 		notes = append(notes, "symbolic link")
 	}
 	return strings.Join(notes, ", ")
@@ -244,10 +242,10 @@ func newFile(f *gitdiff.File) *file {
 		blob:        f.NewOIDPrefix,
 		isNew:       f.IsNew,
 		deleted:     f.IsDelete,
-		binary:      f.IsBinary || isBinary(f),
+		binary:      isBinary(f),
 		executable:  f.NewMode&0o100 != 0,
-		link:        cmp.Or(f.NewMode, f.OldMode) == symlink,
-		modeChanged: f.OldMode != 0 && f.NewMode != 0 && f.OldMode != f.NewMode,
+		link:        cmp.Or(f.NewMode, f.OldMode) == unidiff.SymlinkMode,
+		modeChanged: changesMode(f),
 	}
 	if f.IsRename {
 		out.from = f.OldName
@@ -288,4 +286,28 @@ func newHunk(frag *gitdiff.TextFragment) hunk {
 		}
 	}
 	return h
+}
+
+// lineEnds says what a change does to a file's line ends, which no reader can see.
+func (f *file) lineEnds() string {
+	// These count lines by their op.
+	all := map[byte]int{}
+	crlf := map[byte]int{}
+	for l := range f.lines() {
+		all[l.op]++
+		if l.crlf {
+			crlf[l.op]++
+		}
+	}
+	hadLines := all[' ']+all['-'] > 0
+	hadCRLF := crlf[' ']+crlf['-'] > 0
+	switch {
+	case crlf['+'] > 0 && !hadLines:
+		return "lines end in CRLF"
+	case crlf['+'] > 0 && !hadCRLF:
+		return "line ends changed from LF to CRLF in the added lines"
+	case crlf['+'] == 0 && all['+'] > 0 && crlf['-'] > 0:
+		return "line ends changed from CRLF to LF in the added lines"
+	}
+	return ""
 }

@@ -123,17 +123,7 @@ func digestOfLines(heading string, lines []line) string {
 
 // withoutMaskIDs takes the IDs out of masks, since they differ between machines.
 func withoutMaskIDs(content string) string {
-	masks := secrets.Masks(content)
-	if len(masks) == 0 {
-		return content
-	}
-	var b strings.Builder
-	from := 0
-	for _, mask := range masks {
-		b.WriteString(content[from:mask.Start] + "[masked:" + mask.Kind + "]")
-		from = mask.End
-	}
-	return b.String() + content[from:]
+	return secrets.ReplaceMasks(content, func(_, kind string) string { return "[masked:" + kind + "]" })
 }
 
 func (l line) isEdit() bool { return l.op != ' ' }
@@ -209,7 +199,8 @@ func (s *Subject) unread(read map[string]FileDigest) (plain, wide *Subject) {
 	wide = &Subject{diff: s.diff, survey: s.survey}
 	digests := s.digests()
 	for name, f := range s.judged() {
-		before, now := read[name], digests[name]
+		before := read[name]
+		now := digests[name]
 		if before.About != now.About {
 			before.Pieces = nil
 		} else if slices.Equal(before.Pieces, now.Pieces) {

@@ -3,9 +3,7 @@ package workspace
 import (
 	"bytes"
 	"context"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 )
 
@@ -52,21 +50,13 @@ func (r *repo) withoutBulk(ctx context.Context, c *Change, base string, changed 
 // markBulk fills in what the attributes say of the changed paths. It asks the
 // base alone, so that a change cannot mark itself.
 func (r *repo) markBulk(ctx context.Context, c *Change, base string, changed []string) error {
-	rules, err := r.bulkRules(base, changed)
-	if err != nil || len(rules) == 0 {
+	if marked, err := r.mayMarkBulk(base, changed); err != nil || !marked {
 		return err
 	}
-	tmp, err := r.scratch()
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(tmp)
-	g := r.git.with("GIT_INDEX_FILE=" + filepath.Join(tmp, "index"))
-	if _, err := g.run(ctx, "", "read-tree", base); err != nil {
-		return err
-	}
-	out, err := g.run(ctx, joinZ(changed), "check-attr", "--cached", "-z", "--stdin",
-		"linguist-generated", "gitlab-generated", "linguist-vendored")
+	out, err := r.withIndex(ctx, base, func(g git) (string, error) {
+		return g.run(ctx, joinZ(changed), "check-attr", "--cached", "-z", "--stdin",
+			"linguist-generated", "gitlab-generated", "linguist-vendored")
+	})
 	isSet := func(value string) bool { return value == "set" || value == "true" }
 	for f := splitZ(out); len(f) >= 9; f = f[9:] { // path, attribute and value, three times
 		if isSet(f[2]) || isSet(f[5]) {
@@ -79,29 +69,28 @@ func (r *repo) markBulk(ctx context.Context, c *Change, base string, changed []s
 	return err
 }
 
-// bulkRules returns the attribute files that could mark one of paths.
+// mayMarkBulk reports whether tree has an attribute file that could mark one of paths.
 // Most projects have none, which saves two processes.
-func (r *repo) bulkRules(tree string, paths []string) ([]string, error) {
-	var rules []string
+func (r *repo) mayMarkBulk(tree string, paths []string) (bool, error) {
 	seen := map[string]bool{}
 	for _, name := range paths {
 		for dir := path.Dir(name); !seen[dir]; dir = path.Dir(dir) {
 			seen[dir] = true
-			file := path.Join(dir, ".gitattributes")
-			e, err := r.lookup(tree, file)
+			e, err := r.lookup(tree, path.Join(dir, ".gitattributes"))
 			if err != nil {
-				return nil, err
-			} else if !e.mode.isFile() {
+				return false, err
+			}
+			if !e.mode.isFile() {
 				continue
 			}
 			data, err := r.blob(e)
 			if err != nil {
-				return nil, err
+				return false, err
 			}
 			if bytes.Contains(data, []byte("-generated")) || bytes.Contains(data, []byte("-vendored")) {
-				rules = append(rules, file)
+				return true, nil
 			}
 		}
 	}
-	return rules, nil
+	return false, nil
 }

@@ -35,7 +35,7 @@ type Source struct {
 // names a base, the State's Base is a commit of its own Tree.
 func (s *Store) Record(ctx context.Context, run string, src Source) (State, error) {
 	var state State
-	if err := s.tidy(ctx); err != nil {
+	if err := s.repackIfNeeded(ctx); err != nil {
 		return state, err
 	}
 	err := s.hold(ctx, func(r *repo) error {
@@ -82,7 +82,8 @@ func (r *repo) record(ctx context.Context, base string, staged bool) (State, map
 	tree, err := g.run(ctx, "", "write-tree")
 	if err != nil && staged {
 		return State{}, nil, fmt.Errorf("the index cannot be read as a tree; if a merge is in conflict, resolve it first: %w", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return State{}, nil, err
 	}
 	state, err := r.ingest(ctx, g, State{base, tree})
@@ -111,7 +112,8 @@ func copyIndex(from, to string) error {
 	f, err := os.Open(from)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer f.Close()

@@ -25,7 +25,8 @@ func Forget(ctx context.Context, stateDir, dir string, runs ...string) error {
 	s, err := Open(stateDir, dir)
 	if err == nil {
 		return errors.Join(s.Forget(ctx, runs...), s.Close())
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	// Git cannot be asked any more, so each name that the store could have is tried.
@@ -129,8 +130,8 @@ func ForgetCached(ctx context.Context, stateDir string, live []string, before ti
 	return errors.Join(errs...)
 }
 
-// tidy sweeps a store that has too many packs, unless it is in use.
-func (s *Store) tidy(ctx context.Context) error {
+// repackIfNeeded sweeps a store that has too many packs, unless it is in use.
+func (s *Store) repackIfNeeded(ctx context.Context) error {
 	r, err := s.open(ctx)
 	if err != nil {
 		return err

@@ -75,7 +75,8 @@ func (r *repo) commitsSince(tip string, have []State) ([]State, error) {
 		c, err := r.commit(id)
 		if errors.Is(err, errMissing) && id != tip {
 			continue // The project's history is not the store's to give.
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		found = append(found, State{c.id, c.tree})
@@ -89,7 +90,7 @@ func (r *repo) commitsSince(tip string, have []State) ([]State, error) {
 // Import fetches what the store lacks of an export, and keeps it for run. One
 // that comes twice is harmless.
 func (s *Store) Import(ctx context.Context, run string, export []byte, fetch Fetcher) error {
-	if err := s.tidy(ctx); err != nil {
+	if err := s.repackIfNeeded(ctx); err != nil {
 		return err
 	}
 	return s.hold(ctx, func(r *repo) error {

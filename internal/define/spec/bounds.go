@@ -90,7 +90,8 @@ func (m *measurer) once(kind Kind, name string, p place, measure func() cost) co
 
 func (m *measurer) sequence(steps []*Step, p place) (nodes []*Node, total cost) {
 	for _, s := range steps {
-		if m.visits++; m.visits > maxVisits {
+		m.visits++
+		if m.visits > maxVisits {
 			m.errorf(Pos{}, "Nest fewer workflows.", "the workflows unfold into more than the limit of %d steps", maxVisits)
 			break
 		}
@@ -135,7 +136,8 @@ func written(t *expr.Template) string {
 
 func (m *measurer) nested(name string, at Pos, p place) cost {
 	w := m.linkedWorkflow(name)
-	if p.level++; w == nil || !m.shallow(at, name, p.level, p.limits) {
+	p.level++
+	if w == nil || !m.shallow(at, name, p.level, p.limits) {
 		return cost{}
 	}
 	return m.once(WorkflowStep, name, p, func() cost {
@@ -203,17 +205,17 @@ func (m *measurer) verify(n *Node, s *Step, p place) cost {
 	return round.times(s.Max).plus(role("maker", *v.Maker, p).times(makes))
 }
 
-// team measures an agent, plus its hops times the dearest agent that it can reach.
+// team measures an agent, plus its hops times the most expensive agent that it can reach.
 func (m *measurer) team(a *agentDef, p place) cost {
 	if a == nil {
 		return cost{}
 	}
 	return m.once(AgentStep, a.Name, p, func() cost {
-		var dearest cost
+		var mostExpensive cost
 		for _, d := range a.reach() {
-			dearest = dearest.or(m.single(d, p.guarded(d.Guard)))
+			mostExpensive = mostExpensive.or(m.single(d, p.guarded(d.Guard)))
 		}
-		return m.single(a, p.guarded(a.Guard)).plus(dearest.times(p.limits.With(a.Limits).Hops))
+		return m.single(a, p.guarded(a.Guard)).plus(mostExpensive.times(p.limits.With(a.Limits).Hops))
 	})
 }
 

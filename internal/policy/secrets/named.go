@@ -34,7 +34,8 @@ func appendNamed(spans []Span, text string, at int) (_ []Span, read int) {
 	s, literal := a.literal(n)
 	if literal && n.holdsSecret(text[s.Start:s.End]) {
 		return append(spans, Span{s.Start, s.End, n.kind}), s.End
-	} else if s.End-s.Start > 256 { // which keeps the work linear in a long token full of names
+	}
+	if s.End-s.Start > 256 { // which keeps the work linear in a long token full of names
 		return spans, s.End
 	}
 	return spans, end
@@ -277,10 +278,10 @@ func (a binding) isCode(value string, n name, end int) bool {
 	case !readsAsWords(first) || !a.tight && a.standsAlone(end) && !punctuated && !readsAsWords(value):
 		return false
 	case rest != "" && isExpression(rest):
-		return !a.tight || punctuated || !n.shouts && (!hasDigit(value) || isVariable(rest)) || rest[0] != '.' && readsAsWords(value)
+		return !a.tight || punctuated || !n.capitals && (!hasDigit(value) || isVariable(rest)) || rest[0] != '.' && readsAsWords(value)
 	case a.tight && a.operator == "=":
 		// A keyword argument, as in connect(password=given), unless it is a line of a dotenv file.
-		return rest == "" && (punctuated && readsAsWords(value) || !n.shouts && isVariable(first))
+		return rest == "" && (punctuated && readsAsWords(value) || !n.capitals && isVariable(first))
 	case rest != "":
 		return !hasDigit(value) && readsAsWords(value) && !a.standsAlone(end)
 	case punctuated, isVariable(first), a.tight:

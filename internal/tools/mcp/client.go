@@ -84,7 +84,8 @@ func (c *Client) Tools(ctx context.Context, server string, ws *workspace.Workspa
 		}
 		t := describe(server, c.servers[server], remote)
 		if c.servers[server].Sandbox {
-			t.Reach, t.Risk = tools.Sandbox, c.sb.Risk(t.Risk)
+			t.Reach = tools.Sandbox
+			t.Risk = c.sb.Risk(t.Risk)
 		}
 		t.Run = func(ctx context.Context, call tools.Call) (string, error) {
 			return c.call(ctx, server, remote.Name, t.Risk, call)
@@ -108,8 +109,9 @@ func (c *Client) Close() error {
 		wg.Go(func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			if s.closed = true; s.conn != nil {
-				s.conn.close(farewell)
+			s.closed = true
+			if s.conn != nil {
+				s.conn.close(exitGrace)
 			}
 		})
 	}
@@ -175,7 +177,7 @@ func (c *Client) connection(ctx context.Context, server string, ws *workspace.Wo
 // reports the loss once, unless Convoke itself ended the server.
 func (c *Client) lose(server string, conn *conn, cause error) error {
 	conn.lost.Do(func() {
-		conn.close(farewell)
+		conn.close(exitGrace)
 		conn.loss = fmt.Errorf("lost the connection to MCP server %q: %w", server, conn.explain(cause))
 		if c.opts.OnLost != nil && !conn.dismissed() {
 			c.opts.OnLost(server, conn.loss)
