@@ -22,6 +22,7 @@ type evalFlags struct {
 	model, budget, junit string
 	only                 []string
 	quick, requireProof  bool
+	trust                bool
 	asJSON               *bool
 }
 
@@ -36,8 +37,8 @@ func (a *app) evalCommand() *cobra.Command {
 			if err := f.settle(cmd); err != nil {
 				return err
 			}
-			f.Project.Dir = a.dir
-			f.Project.Getenv = a.getenv
+			f.Project = a.options()
+			f.Project.Trust = f.trust
 			return a.runEvals(cmd.Context(), f, args)
 		},
 	}
@@ -48,7 +49,7 @@ func (a *app) evalCommand() *cobra.Command {
 	flags.Float64Var(&f.MinPass, "min-pass", 1, "the `RATE` of a live case's runs that must pass")
 	flags.StringVar(&f.model, "model", "", "give every live agent this `PROVIDER/MODEL`")
 	flags.StringVar(&f.budget, "budget", "", "the most `USD` that each live run may spend")
-	flags.BoolVar(&f.Project.Trust, "trust", false, "trust the project's files for these runs only")
+	flags.BoolVar(&f.trust, "trust", false, "trust the project's files for these runs only")
 	flags.StringSliceVar(&f.only, "only", nil, "run the cases whose names match a `GLOB`")
 	flags.StringVar(&f.Workflow, "workflow", "", "run the cases with the workflow of this `NAME`")
 	flags.StringVar(&f.Agent, "agent", "", "put the agent of this `NAME` in the place of each case's subject")
