@@ -23,25 +23,14 @@ func (a *app) runCommand() *cobra.Command {
 	pairs := cmd.Flags().StringArray("input", nil, "set one input, as `KEY=VALUE`, or KEY=@PATH for a file (repeatable)")
 	file := cmd.Flags().String("input-file", "", "read the input from a JSON or YAML `FILE`, or - for standard input; a CSV file is taken as TEXT")
 	start := addStartFlags(cmd, addFormatFlags(cmd, "text", "json", "markdown"))
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		typed := engine.TypedInput{Pairs: *pairs, Dir: a.dir}
 		if len(args) > 1 {
 			typed.Text = &args[1]
 		}
 		if cmd.Flags().Changed("input-file") {
-			typed.Document, err = a.readFile(cmd.Context(), *file, engine.MaxInput)
-			if err != nil {
-				return refusef("--input-file: %w\n  Give it one JSON or YAML map of the input's fields, or a CSV file. Split a longer list over several runs.", err)
-			}
-			switch ext := strings.ToLower(filepath.Ext(*file)); {
-			case *file == "-":
-				typed.Source = "standard input"
-			case ext != ".csv" && ext != ".tsv":
-				typed.Source = *file
-			case typed.Text != nil:
-				return refusef("both TEXT and %s would fill the first required string\n  Give the other one as --input KEY=VALUE.", *file)
-			default:
-				typed = engine.TypedInput{Pairs: *pairs, Text: new(typed.Document)}
+			if err := a.readInputFile(cmd.Context(), *file, &typed); err != nil {
+				return err
 			}
 		}
 		return a.startRun(cmd.Context(), start, func(ctx context.Context, rt *engine.Runtime, opts []engine.RunOption) (string, error) {
@@ -53,4 +42,25 @@ func (a *app) runCommand() *cobra.Command {
 		})
 	}
 	return cmd
+}
+
+// readInputFile adds a file to an input: a table as its text, and any other as its document.
+func (a *app) readInputFile(ctx context.Context, file string, typed *engine.TypedInput) error {
+	content, err := a.readFile(ctx, file, engine.MaxInput)
+	if err != nil {
+		return refusef("--input-file: %w\n  Give it one JSON or YAML map of the input's fields, or a CSV file. Split a longer list over several runs.", err)
+	}
+	if ext := strings.ToLower(filepath.Ext(file)); ext == ".csv" || ext == ".tsv" {
+		if typed.Text != nil {
+			return refusef("both TEXT and %s would fill the first required string\n  Give the other one as --input KEY=VALUE.", file)
+		}
+		typed.Text = &content
+		return nil
+	}
+	typed.Document = content
+	typed.Source = file
+	if file == "-" {
+		typed.Source = "standard input"
+	}
+	return nil
 }
