@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/convoke/convoke/internal/app/report"
 	"github.com/convoke/convoke/internal/app/report/plain"
 	"github.com/convoke/convoke/internal/engine"
 )
@@ -44,7 +45,8 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	getenv         func(string) string
-	dir            string // -C
+	dir            string        // -C
+	format         report.Format // --format, or --json
 }
 
 // Main runs the command on this process's arguments, and returns its exit code.
@@ -57,6 +59,7 @@ func Main() int {
 }
 
 func (a *app) execute(ctx context.Context, args []string) exit {
+	a.format = report.FormatText
 	root := a.rootCommand()
 	root.SetArgs(args)
 	parsed := false
@@ -78,10 +81,7 @@ func (a *app) execute(ctx context.Context, args []string) exit {
 		fmt.Fprintln(a.stderr, "convoke: interrupted")
 		return exitInterrupted
 	}
-	message := plain.Block(strings.TrimSpace(err.Error()))
-	if ps, ok := errors.AsType[engine.Problems](err); !ok || len(ps) == 0 || ps[0].File == "" || !strings.HasPrefix(message, ps[0].File) {
-		message = "convoke: " + message
-	}
+	message := messageOf(err)
 	if errors.Is(err, engine.ErrNoKey) {
 		message += a.localModelsHint(ctx)
 	}
@@ -91,6 +91,17 @@ func (a *app) execute(ctx context.Context, args []string) exit {
 		return exitUsage
 	}
 	return exitFor(err)
+}
+
+// messageOf returns an error as it is printed. One that starts with a place in a
+// file is left so, for editors to find.
+func messageOf(err error) string {
+	message := plain.Block(strings.TrimSpace(err.Error()))
+	problems, _ := errors.AsType[engine.Problems](err)
+	if len(problems) > 0 && problems[0].File != "" && strings.HasPrefix(message, problems[0].File) {
+		return message
+	}
+	return "convoke: " + message
 }
 
 // exitFor returns the exit code of a command that returned err, and was not interrupted.

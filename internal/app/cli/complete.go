@@ -36,7 +36,7 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 func (a *app) candidates(ctx context.Context, name string, args []string, offer func(word, about string)) error {
 	switch name {
 	case "RUN":
-		return a.withRuntime(ctx, nil, func(rt *engine.Runtime) error {
+		return a.withRuntime(ctx, func(rt *engine.Runtime) error {
 			runs, err := rt.Runs(ctx, journal.Query{Limit: 200})
 			for _, r := range runs {
 				offer(r.Run, r.Workflow+", "+string(r.Status))
@@ -44,7 +44,7 @@ func (a *app) candidates(ctx context.Context, name string, args []string, offer 
 			return err
 		})
 	case "REQUEST", "OPTION":
-		return a.withRuntime(ctx, nil, func(rt *engine.Runtime) error {
+		return a.withRuntime(ctx, func(rt *engine.Runtime) error {
 			requests, err := rt.Inbox(ctx, journal.Query{})
 			for _, r := range requests {
 				if name == "REQUEST" {

@@ -19,27 +19,23 @@ func (a *app) doctorCommand() *cobra.Command {
 			"A model is asked for a tool call and a typed reply. With the default models, that costs less than a cent.",
 		Args: takes(),
 	}
-	asJSON := addJSONFlag(cmd)
+	a.addJSONFlag(cmd)
 	only := cmd.Flags().String("model", "", "try this `PROVIDER/MODEL`, and no other")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		p, err := a.loadProject(cmd.Context())
-		if err != nil {
-			return err
-		}
-		checkup, err := p.Doctor(cmd.Context(), *only)
+	cmd.RunE = a.onProject(func(ctx context.Context, p *engine.Project, _ []string) error {
+		checkup, err := p.Doctor(ctx, *only)
 		if err != nil {
 			return err
 		}
 		for i, t := range checkup.Trials {
 			if strings.Contains(t.Detail, engine.ErrNoKey.Error()) {
-				checkup.Trials[i].Detail += a.localModelsHint(cmd.Context())
+				checkup.Trials[i].Detail += a.localModelsHint(ctx)
 			}
 		}
-		if err := a.printData(*asJSON, checkup, a.style(a.stdout).Checkup(checkup)); err != nil || checkup.OK {
+		if err := a.printData(checkup, a.style(a.stdout).Checkup(checkup)); err != nil || checkup.OK {
 			return err
 		}
 		return exitNo
-	}
+	})
 	return cmd
 }
 

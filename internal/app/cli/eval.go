@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convoke/convoke/internal/app/eval"
+	"github.com/convoke/convoke/internal/app/report"
 	"github.com/convoke/convoke/internal/app/report/plain"
 	"github.com/convoke/convoke/internal/engine"
 	"github.com/convoke/convoke/model"
@@ -23,7 +25,6 @@ type evalFlags struct {
 	only                 []string
 	quick, requireProof  bool
 	trust                bool
-	asJSON               *bool
 }
 
 func (a *app) evalCommand() *cobra.Command {
@@ -34,7 +35,7 @@ func (a *app) evalCommand() *cobra.Command {
 		Long:  "Replays each case through today's definitions, with no model and no effects.\nThe cases are those in " + eval.Dir + ", unless you name others.",
 		Args:  cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := f.settle(cmd); err != nil {
+			if err := f.resolve(cmd); err != nil {
 				return err
 			}
 			f.Project = a.options()
@@ -56,7 +57,7 @@ func (a *app) evalCommand() *cobra.Command {
 	flags.BoolVar(&f.quick, "quick", false, "run live review cases as convoke review --quick does")
 	flags.BoolVar(&f.requireProof, "require-proof", false, "run live review cases as convoke review --require-proof does")
 	flags.StringVar(&f.junit, "junit", "", "write JUnit XML to `FILE`")
-	f.asJSON = addJSONFlag(cmd)
+	a.addJSONFlag(cmd)
 	for _, other := range []string{"workflow", "agent", "quick", "require-proof"} {
 		cmd.MarkFlagsMutuallyExclusive("record", other)
 	}
@@ -64,8 +65,8 @@ func (a *app) evalCommand() *cobra.Command {
 	return cmd
 }
 
-// settle checks the flags, and turns them into options.
-func (f *evalFlags) settle(cmd *cobra.Command) error {
+// resolve checks the flags, and turns them into options.
+func (f *evalFlags) resolve(cmd *cobra.Command) error {
 	f.Live = f.Live || f.Record
 	for _, name := range []string{"repeat", "min-pass", "model", "budget", "quick", "require-proof"} {
 		if !f.Live && cmd.Flags().Changed(name) {
@@ -107,7 +108,7 @@ func (a *app) runEvals(ctx context.Context, f evalFlags, args []string) error {
 		}
 	}
 	progress := a.stdout
-	if *f.asJSON {
+	if a.format == report.FormatJSON {
 		progress = a.stderr
 	}
 	r := eval.Report{Live: f.Live}
@@ -119,7 +120,7 @@ func (a *app) runEvals(ctx context.Context, f evalFlags, args []string) error {
 		r.Add(outcome)
 		fmt.Fprint(progress, outcome.Text())
 	}
-	if err := a.printData(*f.asJSON, r, r.Summary()); err != nil {
+	if err := a.printData(r, r.Summary()); err != nil {
 		return err
 	}
 	if f.junit != "" {
@@ -177,21 +178,17 @@ func (a *app) findCases(ctx context.Context, args, only []string) ([]*eval.Case,
 
 func (a *app) evalAddCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "add RUN", Short: "Save a run as a regression case", Args: takes("RUN")}
-	name := cmd.Flags().String("name", "", "the case's `NAME` (default: the run's id)")
-	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *name == "" {
-			*name = args[0]
+	chosen := cmd.Flags().String("name", "", "the case's `NAME` (default: the run's id)")
+	a.addJSONFlag(cmd)
+	cmd.RunE = a.onRun(func(ctx context.Context, rt *engine.Runtime, run string) error {
+		name := cmp.Or(*chosen, run)
+		dir, expect, err := eval.Add(ctx, rt, run, name)
+		if err != nil {
+			return err
 		}
-		return a.withRuntime(cmd.Context(), nil, func(rt *engine.Runtime) error {
-			dir, expect, err := eval.Add(cmd.Context(), rt, args[0], *name)
-			if err != nil {
-				return a.explain(args[0], err)
-			}
-			text := fmt.Sprintf("Saved %s, which expects:\n  %s\n\nEdit its case.yaml, then run: %s\n",
-				dir, plain.Block(strings.Join(expect, "\n  ")), a.style(nil).Command("eval", *name))
-			return a.printData(*asJSON, map[string]any{"name": *name, "dir": dir, "expect": expect}, text)
-		})
-	}
+		text := fmt.Sprintf("Saved %s, which expects:\n  %s\n\nEdit its case.yaml, then run: %s\n",
+			dir, plain.Block(strings.Join(expect, "\n  ")), a.style(nil).Command("eval", name))
+		return a.printData(map[string]any{"name": name, "dir": dir, "expect": expect}, text)
+	})
 	return cmd
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/convoke/convoke/internal/app/report"
 	"github.com/convoke/convoke/internal/app/report/findings"
 	"github.com/convoke/convoke/internal/app/report/plain"
 	"github.com/convoke/convoke/internal/engine"
-	"github.com/convoke/convoke/internal/policy/secrets"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -31,31 +32,27 @@ func (a *app) dismissCommand() *cobra.Command {
 	cmd.MarkFlagsOneRequired("reason", "undo")
 	cmd.MarkFlagsMutuallyExclusive("reason", "undo")
 	cmd.MarkFlagsMutuallyExclusive("save", "undo")
-	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	a.addJSONFlag(cmd)
+	cmd.RunE = a.onRuntime(func(ctx context.Context, rt *engine.Runtime, args []string) error {
 		ask.Key = args[0]
-		if ask.By == "" {
-			ask.By = a.person()
-		}
-		return a.withRuntime(cmd.Context(), nil, func(rt *engine.Runtime) error {
-			if *undo {
-				if err := rt.Restore(ask.Key); err != nil {
-					return err
-				}
-				said := "Took back the dismissal of " + plain.Line(ask.Key) + ". If you saved it, delete it from .convoke/review.yaml too.\n"
-				return a.printData(*asJSON, map[string]string{"key": ask.Key}, said)
-			}
-			d, err := rt.Dismiss(cmd.Context(), ask)
-			if err != nil {
+		ask.By = cmp.Or(ask.By, a.person())
+		if *undo {
+			if err := rt.Restore(ask.Key); err != nil {
 				return err
 			}
-			said := plain.Line(strings.TrimSpace(fmt.Sprintf("Dismissed %s: %s %s", d.Key, d.Severity, d.File))) + "\n" + plain.Indent("    ", d.Issue)
-			if ask.Save {
-				said += "Saved in .convoke/review.yaml. A review with --base reads that from the base, once it is merged.\n"
-			}
-			return a.printData(*asJSON, d, said)
-		})
-	}
+			said := "Took back the dismissal of " + plain.Line(ask.Key) + ". If you saved it, delete it from .convoke/review.yaml too.\n"
+			return a.printData(map[string]string{"key": ask.Key}, said)
+		}
+		d, err := rt.Dismiss(ctx, ask)
+		if err != nil {
+			return err
+		}
+		said := plain.Line(strings.TrimSpace(fmt.Sprintf("Dismissed %s: %s %s", d.Key, d.Severity, d.File))) + "\n" + plain.Indent("    ", d.Issue)
+		if ask.Save {
+			said += "Saved in .convoke/review.yaml. A review with --base reads that from the base, once it is merged.\n"
+		}
+		return a.printData(d, said)
+	})
 	return cmd
 }
 
@@ -68,21 +65,22 @@ func (a *app) fixCommand() *cobra.Command {
   convoke fix r-7f3a --apply`,
 		Args: func(cmd *cobra.Command, args []string) error { return takes("RUN")(cmd, args[:min(len(args), 1)]) },
 	}
-	start := addStartFlags(cmd, addFormatFlags(cmd))
+	a.addFormatFlags(cmd, report.Formats()...)
+	start := addStartFlags(cmd)
 	cmd.Flags().Lookup("apply").Usage = "apply the run's edits, if they fix the findings and bring no new one that blocks"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.startRun(cmd.Context(), start, func(ctx context.Context, rt *engine.Runtime, opts []engine.RunOption) (string, error) {
 			run, chosen, err := rt.StartFix(ctx, args[0], args[1:], opts...)
-			start.succeeded = func(res journal.Result) bool { return hasMended(res, chosen) }
+			start.succeeded = func(res journal.Result) bool { return hasFixed(res, chosen) }
 			return run, a.explain(args[0], err)
 		})
 	}
 	return cmd
 }
 
-// hasMended reports whether a run has done what fix asked of it. Findings that were
+// hasFixed reports whether a run has done what fix asked of it. Findings that were
 // not chosen may still block.
-func hasMended(res journal.Result, chosen []string) bool {
+func hasFixed(res journal.Result, chosen []string) bool {
 	r, ok := findings.Parse(res.Output)
 	for _, f := range r.Findings {
 		if slices.Contains(chosen, f.Key) || !f.Earlier && findings.Blocks(r, f) {
@@ -90,27 +88,4 @@ func hasMended(res journal.Result, chosen []string) bool {
 		}
 	}
 	return ok && res.Status == journal.StatusDone
-}
-
-func (a *app) diffCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "diff RUN", Short: "Show a run's edits, as a diff", Args: takes("RUN")}
-	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		run := args[0]
-		return a.withRuntime(cmd.Context(), nil, func(rt *engine.Runtime) error {
-			diff, err := rt.Diff(cmd.Context(), run)
-			if err != nil {
-				return a.explain(run, err)
-			}
-			if secrets.HasMask(diff) {
-				fmt.Fprintf(a.stderr, "Secrets are masked here, so this is no patch to apply. Use `%s`.\n", a.style(a.stderr).Command("apply", run))
-			}
-			shown := diff
-			if isTerminal(a.stdout) { // a pipe gets the bytes, as from git
-				shown = plain.Block(diff)
-			}
-			return a.printData(*asJSON, map[string]string{"run": run, "diff": diff}, shown)
-		})
-	}
-	return cmd
 }

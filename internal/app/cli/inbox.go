@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,25 +18,23 @@ func (a *app) inboxCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "inbox", Short: "List the requests that wait for a person", Args: takes()}
 	run := cmd.Flags().String("run", "", "list only the requests of `RUN`")
 	tool := cmd.Flags().String("tool", "", "list every request about `TOOL`, and the command that answers them all")
-	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.withRuntime(cmd.Context(), nil, func(rt *engine.Runtime) error {
-			if *run != "" {
-				if _, err := rt.Result(cmd.Context(), *run); err != nil {
-					return a.explain(*run, err)
-				}
+	a.addJSONFlag(cmd)
+	cmd.RunE = a.onRuntime(func(ctx context.Context, rt *engine.Runtime, _ []string) error {
+		if *run != "" {
+			if _, err := rt.Result(ctx, *run); err != nil {
+				return a.explain(*run, err)
 			}
-			requests, err := rt.Inbox(cmd.Context(), journal.Query{Run: *run})
-			if err != nil {
-				return err
-			}
-			if *tool == "" {
-				return a.printData(*asJSON, requests, a.style(a.stdout).Inbox(requests))
-			}
-			requests = slices.DeleteFunc(requests, func(r journal.Request) bool { return r.Context.Tool != *tool })
-			return a.printData(*asJSON, requests, a.style(a.stdout).Listing(requests))
-		})
-	}
+		}
+		requests, err := rt.Inbox(ctx, journal.Query{Run: *run})
+		if err != nil {
+			return err
+		}
+		if *tool == "" {
+			return a.printData(requests, a.style(a.stdout).Inbox(requests))
+		}
+		requests = slices.DeleteFunc(requests, func(r journal.Request) bool { return r.Context.Tool != *tool })
+		return a.printData(requests, a.style(a.stdout).Listing(requests))
+	})
 	return cmd
 }
 
@@ -53,17 +52,14 @@ func (a *app) answerCommand() *cobra.Command {
 	noResume := cmd.Flags().Bool("no-resume", false, "only record the answer")
 	changed := cmd.Flags().String("args", "", "approve the call with this `JSON` in place of all its arguments")
 	andEarlier := cmd.Flags().Bool("and-earlier", false, "also answer the earlier approvals of the same run, tool and rule")
-	format := addFormatFlags(cmd)
+	a.addFormatFlags(cmd, report.Formats()...)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		answer := journal.Answer{Request: args[0], Option: args[1], Text: argAt(args, 2), By: *by}
-		if answer.By == "" {
-			answer.By = a.person()
-		}
+		answer := journal.Answer{Request: args[0], Option: args[1], Text: argAt(args, 2), By: cmp.Or(*by, a.person())}
 		if cmd.Flags().Changed("args") {
 			answer.Args = append([]byte{}, *changed...) // never nil, so that an empty one is refused
 		}
-		return a.withDriver(cmd.Context(), *format, func(d *driver) error {
-			return d.answer(cmd.Context(), answer, *andEarlier, !*noResume, *format)
+		return a.withDriver(cmd.Context(), func(d *driver) error {
+			return d.answer(cmd.Context(), answer, *andEarlier, !*noResume)
 		})
 	}
 	return cmd
@@ -81,7 +77,7 @@ func (d *driver) record(ctx context.Context, answer journal.Answer, andEarlier b
 	return run, err
 }
 
-func (d *driver) answer(ctx context.Context, answer journal.Answer, andEarlier, resume bool, format string) error {
+func (d *driver) answer(ctx context.Context, answer journal.Answer, andEarlier, resume bool) error {
 	open, err := d.rt.Inbox(ctx, journal.Query{Request: answer.Request})
 	if err != nil {
 		return err
@@ -98,23 +94,23 @@ func (d *driver) answer(ctx context.Context, answer journal.Answer, andEarlier, 
 		return err
 	}
 	if !resume {
-		return d.recorded(res, format, "Continue the run with `"+s.Command("resume", run)+"`.")
+		return d.recorded(res, "Continue the run with `"+s.Command("resume", run)+"`.")
 	}
 	// An answer that is only repeated must not retry what has failed since.
 	if res.Status != journal.StatusFailed || slices.ContainsFunc(open, func(r journal.Request) bool { return r.ID == answer.Request }) {
 		driven, err := d.drive(ctx, run, d.resume)
 		if errors.Is(err, journal.ErrOwned) {
-			return d.recorded(res, format, "Another process is driving the run, and will take it up. Follow it with `"+s.Command("show", run)+"`.")
+			return d.recorded(res, "Another process is driving the run, and will take it up. Follow it with `"+s.Command("show", run)+"`.")
 		} else if err != nil {
 			return err
 		}
 		res = driven
 	}
-	return d.printResult(res, format)
+	return d.finish(res)
 }
 
 // recorded ends an answer whose run this process does not drive.
-func (d *driver) recorded(res journal.Result, format, next string) error {
+func (d *driver) recorded(res journal.Result, next string) error {
 	fmt.Fprintln(d.stderr, "The answer is recorded.", next)
-	return d.printData(format == "json", res, "")
+	return d.printData(res, "")
 }

@@ -58,18 +58,14 @@ func (a *app) lessonsCommand() *cobra.Command {
 // lessonCommand returns a command that prints the lessons that do returns, and then its advice.
 func (a *app) lessonCommand(use, short string, do func(context.Context, lessons.Folder, string) ([]listedLesson, string, error)) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: takes(strings.Fields(use)[1:]...)}
-	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		p, err := a.loadProject(cmd.Context())
-		if err != nil {
-			return err
-		}
+	a.addJSONFlag(cmd)
+	cmd.RunE = a.onProject(func(ctx context.Context, p *engine.Project, args []string) error {
 		root, err := os.OpenRoot(p.Dir())
 		if err != nil {
 			return err
 		}
 		defer root.Close()
-		listed, advice, err := do(cmd.Context(), lessons.Folder{Project: root}, argAt(args, 0))
+		listed, advice, err := do(ctx, lessons.Folder{Project: root}, argAt(args, 0))
 		if err != nil {
 			return err
 		}
@@ -77,8 +73,8 @@ func (a *app) lessonCommand(use, short string, do func(context.Context, lessons.
 		for _, l := range listed {
 			text.WriteString(l.String())
 		}
-		return a.printData(*asJSON, append([]listedLesson{}, listed...), text.String()+advice)
-	}
+		return a.printData(append([]listedLesson{}, listed...), text.String()+advice)
+	})
 	return cmd
 }
 
@@ -102,7 +98,7 @@ func (a *app) listLessons(_ context.Context, f lessons.Folder, _ string) (listed
 }
 
 func (a *app) learnLessons(ctx context.Context, f lessons.Folder, run string) (listed []listedLesson, advice string, err error) {
-	err = a.withRuntime(ctx, nil, func(rt *engine.Runtime) error {
+	err = a.withRuntime(ctx, func(rt *engine.Runtime) error {
 		learnt, err := lessonsOf(ctx, rt, run)
 		if err != nil {
 			return a.explain(run, err)

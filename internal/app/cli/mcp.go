@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"log/slog"
-
 	"github.com/spf13/cobra"
 
 	"github.com/convoke/convoke/internal/app/server"
@@ -18,9 +16,9 @@ func (a *app) mcpCommand() *cobra.Command {
 		Args:    takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var srv *server.Server // set before any run is driven
-			return a.withRuntime(cmd.Context(), func(run string, e journal.Event) { srv.Watch(run, e) }, func(rt *engine.Runtime) error {
-				srv = server.New(server.Options{Runtime: rt, Log: slog.New(slog.NewJSONHandler(a.stderr, nil)),
-					Version: buildVersion(), MaxRunning: serveRunning, MaxQueued: serveQueued})
+			toServer := listener{event: func(run string, e journal.Event) { srv.Watch(run, e) }}
+			return a.withListener(cmd.Context(), toServer, func(rt *engine.Runtime) error {
+				srv = server.New(server.Options{Runtime: rt, Log: a.logger(), Version: buildVersion(), MaxRunning: serveRunning, MaxQueued: serveQueued})
 				return srv.ServeMCP(cmd.Context(), a.stdin, a.stdout)
 			})
 		},

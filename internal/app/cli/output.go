@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -17,39 +18,38 @@ import (
 )
 
 // addJSONFlag adds --json to a command that prints data.
-func addJSONFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
+func (a *app) addJSONFlag(cmd *cobra.Command) { cmd.Flags().BoolFunc("json", "print JSON", a.setJSON) }
 
-// addFormatFlags adds --format and --json, and returns where they put the
-// format. It is one of those named, which by default are all of a result's.
-func addFormatFlags(cmd *cobra.Command, names ...string) *string {
-	if names == nil {
-		for _, f := range report.Formats() {
-			names = append(names, string(f))
-		}
+func (a *app) setJSON(value string) error {
+	on, err := strconv.ParseBool(value)
+	a.format = report.FormatText
+	if on {
+		a.format = report.FormatJSON
 	}
-	format := string(report.FormatText)
+	return err
+}
+
+// addFormatFlags adds --json, and --format with these choices.
+func (a *app) addFormatFlags(cmd *cobra.Command, formats ...report.Format) {
+	var names []string
+	for _, f := range formats {
+		names = append(names, string(f))
+	}
 	cmd.Flags().Func("format", "print in this `FORMAT`: "+strings.Join(names, ", "), func(name string) error {
-		format = strings.ToLower(name)
-		if !slices.Contains(names, format) {
+		a.format = report.Format(strings.ToLower(name))
+		if !slices.Contains(formats, a.format) {
 			return errors.New("choose from " + strings.Join(names, ", "))
 		}
 		return nil
 	})
-	cmd.Flags().BoolFunc("json", "the same as --format json", func(text string) error {
-		on, err := strconv.ParseBool(text)
-		if on {
-			format = string(report.FormatJSON)
-		}
-		return err
-	})
+	cmd.Flags().BoolFunc("json", "the same as --format json", a.setJSON)
 	cmd.MarkFlagsMutuallyExclusive("format", "json")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
-	return &format
 }
 
 // printData prints what a command has to show, as JSON or else as its text.
-func (a *app) printData(asJSON bool, data any, text string) error {
-	if asJSON {
+func (a *app) printData(data any, text string) error {
+	if a.format == report.FormatJSON {
 		return plainjson.Write(a.stdout, data)
 	}
 	_, err := fmt.Fprint(a.stdout, text)
@@ -59,18 +59,15 @@ func (a *app) printData(asJSON bool, data any, text string) error {
 // printResult prints a result of any status, and returns its [exit] code, or
 // nil for zero. Warnings and what comes next go to standard error if the format
 // is for programs.
-func (a *app) printResult(res journal.Result, format string) error {
-	return a.printStyled(a.style(a.stdout), res, report.Format(format))
-}
-
-func (a *app) printStyled(s report.Style, res journal.Result, f report.Format) error {
-	if !f.Fits(res) {
-		return refusef("run %s is no review, so it has no findings to print as %s\n  Use --format text, json or markdown.", res.Run, f)
+func (a *app) printResult(s report.Style, res journal.Result) error {
+	if !a.format.Fits(res) {
+		return refusef("run %s is no review, so it has no findings to print as %s\n  Use --format text, json or markdown.", res.Run, a.format)
 	}
-	if err := s.Result(a.stdout, res, f); err != nil {
+	if err := s.Result(a.stdout, res, a.format); err != nil {
 		return err
 	}
-	if aside := a.style(a.stderr); f != report.FormatText && f != report.FormatMarkdown {
+	if !a.format.ForPeople() {
+		aside := a.style(a.stderr)
 		fmt.Fprint(a.stderr, aside.Warnings(res))
 		if res.Status != journal.StatusDone || res.Edited {
 			fmt.Fprint(a.stderr, aside.Next(res))
@@ -82,11 +79,24 @@ func (a *app) printStyled(s report.Style, res journal.Result, f report.Format) e
 	return nil
 }
 
+// printFault gives a program the result that goes with exit code 4, when an error
+// such as a full disk has kept the command from printing one. res is what is
+// known of the run, which may be nothing.
+func (a *app) printFault(ctx context.Context, res journal.Result, err error) {
+	if a.format.ForPeople() || ctx.Err() != nil || exitFor(err) != exitFailed || errors.As(err, new(exit)) {
+		return
+	}
+	res.Status = journal.StatusStopped
+	res.Error = &journal.Failure{Kind: journal.FailSystem, Message: err.Error()}
+	res.Requests = append([]journal.Request{}, res.Requests...)
+	_ = a.style(a.stdout).Result(a.stdout, res, a.format) // err matters more
+}
+
 // exitOf is zero only for a run that is done, so that a merge can be gated on it.
 func exitOf(res journal.Result) exit {
 	switch res.Status {
 	case journal.StatusDone:
-		if report.Rejected(res) {
+		if journal.VerdictOf(res.Output) == journal.VerdictRevisionNeeded {
 			return exitNo
 		}
 		return exitDone

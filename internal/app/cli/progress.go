@@ -108,21 +108,7 @@ func (p *progress) apply(e journal.Event) string {
 		return p.style.Paint(plain.Dim, plain.Line(fmt.Sprintf("%s · run %s · budget %s", p.run.Workflow, p.run.Run, p.run.Budget)))
 	case e.Kind == journal.Noted:
 		n, _ := journal.Decode[record.Note](e)
-		switch n.Kind {
-		case record.NoteGap: // it is among the result's warnings
-			return ""
-		case record.NoteMemory:
-			return ""
-		case record.NoteProgress:
-			if step := e.Key.Parent().Parent(); !inLateItem(step) {
-				return p.line(plain.Dim, "·", string(step), n.Message)
-			}
-			return ""
-		case record.NoteRound:
-			return p.line(plain.Dim, "·", string(e.Key.Parent()), strings.ReplaceAll(n.Message, "_", " "))
-		default:
-			return p.style.Paint(plain.Yellow, "!") + " " + plain.Line(n.Message)
-		}
+		return p.noteLine(e.Key, n)
 	case e.Kind == journal.Started && e.Op == journal.Model:
 		i, _ := journal.Decode[record.ModelIntent](e)
 		doing := strings.ReplaceAll(e.Key.Base(), "-", " ")
@@ -132,20 +118,43 @@ func (p *progress) apply(e journal.Event) string {
 		return p.begin(e.Key.Parent(), i.Agent, doing)
 	case e.Kind == journal.Started && (e.Op == journal.Tool || e.Op == journal.Undo):
 		i, _ := journal.Decode[record.ToolIntent](e)
-		if !i.Decision.Runs() {
-			return ""
-		}
-		if a := p.around(e.Key); a != nil && i.Agent != "" {
-			return p.begin(a.key, a.name, strings.Split(a.doing, " · ")[0]+" · "+i.Tool)
-		}
-		if e.Op == journal.Undo {
-			return p.begin(e.Key, "undo of "+i.Tool, "tool call")
-		}
-		return p.begin(e.Key, i.Tool, "tool call")
+		return p.beginTool(e, i)
 	case e.Kind == journal.Finished:
 		return p.finish(e)
 	}
 	return ""
+}
+
+func (p *progress) noteLine(key journal.Key, n record.Note) string {
+	switch n.Kind {
+	case record.NoteGap: // it is among the result's warnings
+		return ""
+	case record.NoteMemory:
+		return ""
+	case record.NoteProgress:
+		if step := key.Parent().Parent(); !inLateItem(step) {
+			return p.line(plain.Dim, "·", string(step), n.Message)
+		}
+		return ""
+	case record.NoteRound:
+		return p.line(plain.Dim, "·", string(key.Parent()), strings.ReplaceAll(n.Message, "_", " "))
+	default:
+		return p.style.Paint(plain.Yellow, "!") + " " + plain.Line(n.Message)
+	}
+}
+
+// beginTool shows an agent's call beside its turn, and a step's own as an activity.
+func (p *progress) beginTool(e journal.Event, call record.ToolIntent) string {
+	switch agent := p.around(e.Key); {
+	case !call.Decision.Runs():
+		return ""
+	case agent != nil && call.Agent != "":
+		turn, _, _ := strings.Cut(agent.doing, " · ")
+		return p.begin(agent.key, agent.name, turn+" · "+call.Tool)
+	case e.Op == journal.Undo:
+		return p.begin(e.Key, "undo of "+call.Tool, "tool call")
+	}
+	return p.begin(e.Key, call.Tool, "tool call")
 }
 
 func (p *progress) begin(key journal.Key, name, doing string) string {

@@ -183,7 +183,7 @@ func (a *app) postRun(ctx context.Context, run string) error {
 
 // reviewToPost returns a run as its pull request is to show it.
 func (a *app) reviewToPost(ctx context.Context, run string) (r forge.Review, err error) {
-	err = a.withRuntime(ctx, nil, func(rt *engine.Runtime) error {
+	err = a.withRuntime(ctx, func(rt *engine.Runtime) error {
 		pull, head, err := rt.Pull(ctx, run)
 		if err != nil {
 			return err

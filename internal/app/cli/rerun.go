@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/convoke/convoke/internal/app/report"
 	"github.com/convoke/convoke/internal/engine"
 )
 
@@ -17,19 +18,20 @@ func (a *app) rerunCommand() *cobra.Command {
 			"definition and input are unchanged, and asks before it repeats an outside write.",
 		Args: takes("RUN"),
 	}
-	start := addStartFlags(cmd, addFormatFlags(cmd))
+	a.addFormatFlags(cmd, report.Formats()...)
+	start := addStartFlags(cmd)
 	from := cmd.Flags().String("from", "", "run this `STEP` again, and all that come after it")
 	dryRun := cmd.Flags().Bool("dry-run", false, "only say what would run again")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		old := args[0]
 		start.opts = append(start.opts, engine.WithFrom(*from))
 		if *dryRun {
-			return a.withRuntime(cmd.Context(), nil, func(rt *engine.Runtime) error {
+			return a.withRuntime(cmd.Context(), func(rt *engine.Runtime) error {
 				plan, err := rt.PlanRerun(cmd.Context(), old, a.runOptions(start)...)
 				if err != nil {
 					return a.explain(old, err)
 				}
-				return a.printData(*start.format == "json", plan, a.style(a.stdout).RerunPlan(old, plan))
+				return a.printData(plan, a.style(a.stdout).RerunPlan(old, plan))
 			})
 		}
 		return a.startRun(cmd.Context(), start, func(ctx context.Context, rt *engine.Runtime, opts []engine.RunOption) (string, error) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/convoke/convoke/internal/app/report"
 	"github.com/convoke/convoke/internal/engine"
 )
 
@@ -41,7 +42,8 @@ func (a *app) reviewCommand() *cobra.Command {
 	flags.StringVar(&r.FailOn, "fail-on", "", "block on this `SEVERITY` or worse: P0, P1, P2 or none (default P0)")
 	flags.BoolVar(&r.Untrusted, "untrusted", false, "treat the change as someone else's code")
 	pull := a.addPullFlags(cmd)
-	start := addStartFlags(cmd, addFormatFlags(cmd))
+	a.addFormatFlags(cmd, report.Formats()...)
+	start := addStartFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		r.Paths = paths
 		// An unset shell variable must not turn into a pass on a clean working tree.
@@ -62,13 +64,9 @@ func (a *app) reviewCommand() *cobra.Command {
 			r.RequireProof = requireProof
 		}
 		if flags.Changed("diff") {
-			content, err := a.readFile(cmd.Context(), *diff, engine.MaxDiff)
+			content, err := a.readDiff(cmd.Context(), *diff, *allowEmpty)
 			if err != nil {
-				return refusef("--diff: %w\n  Give it a file that holds a diff, or - for standard input. Review a large change in parts.", err)
-			}
-			// In a pipe, this is all that shows of a git diff that failed.
-			if strings.TrimSpace(content) == "" && !*allowEmpty {
-				return refusef("--diff: the diff is empty\n  Check the command that made it. If no change is fine, add --allow-empty.")
+				return err
 			}
 			r.Diff = &content
 		}
@@ -81,4 +79,16 @@ func (a *app) reviewCommand() *cobra.Command {
 		})
 	}
 	return cmd
+}
+
+func (a *app) readDiff(ctx context.Context, file string, allowEmpty bool) (string, error) {
+	diff, err := a.readFile(ctx, file, engine.MaxDiff)
+	if err != nil {
+		return "", refusef("--diff: %w\n  Give it a file that holds a diff, or - for standard input. Review a large change in parts.", err)
+	}
+	// In a pipe, this is all that shows of a git diff that failed.
+	if strings.TrimSpace(diff) == "" && !allowEmpty {
+		return "", refusef("--diff: the diff is empty\n  Check the command that made it. If no change is fine, add --allow-empty.")
+	}
+	return diff, nil
 }

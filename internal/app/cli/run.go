@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/convoke/convoke/internal/app/report"
 	"github.com/convoke/convoke/internal/engine"
 )
 
@@ -22,7 +23,8 @@ func (a *app) runCommand() *cobra.Command {
 	}
 	pairs := cmd.Flags().StringArray("input", nil, "set one input, as `KEY=VALUE`, or KEY=@PATH for a file (repeatable)")
 	file := cmd.Flags().String("input-file", "", "read the input from a JSON or YAML `FILE`, or - for standard input; a CSV file is taken as TEXT")
-	start := addStartFlags(cmd, addFormatFlags(cmd, "text", "json", "markdown"))
+	a.addFormatFlags(cmd, report.FormatText, report.FormatJSON, report.FormatMarkdown)
+	start := addStartFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		typed := engine.TypedInput{Pairs: *pairs, Dir: a.dir}
 		if len(args) > 1 {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/convoke/convoke/internal/app/report"
 	"github.com/convoke/convoke/internal/engine"
 	"github.com/convoke/convoke/journal"
 )
@@ -26,30 +28,28 @@ func (a *app) runsCommand() *cobra.Command {
 	})
 	limit := cmd.Flags().Uint16("limit", 0, "list at most `N`")
 	here := cmd.Flags().Bool("here", false, "list only this project's runs")
-	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.withRuntime(cmd.Context(), nil, func(rt *engine.Runtime) error {
-			q.Limit = int(*limit)
-			if *here {
-				q.Project = rt.Project().Dir()
-			}
-			runs, err := rt.Runs(cmd.Context(), q)
-			if err != nil {
-				return err
-			}
-			rt.UpdateUsage(cmd.Context(), runs)
-			return a.printData(*asJSON, append([]journal.Summary{}, runs...), a.style(a.stdout).Runs(runs, time.Now()))
-		})
-	}
+	a.addJSONFlag(cmd)
+	cmd.RunE = a.onRuntime(func(ctx context.Context, rt *engine.Runtime, _ []string) error {
+		q.Limit = int(*limit)
+		if *here {
+			q.Project = rt.Project().Dir()
+		}
+		runs, err := rt.Runs(ctx, q)
+		if err != nil {
+			return err
+		}
+		rt.UpdateUsage(ctx, runs)
+		return a.printData(append([]journal.Summary{}, runs...), a.style(a.stdout).Runs(runs, time.Now()))
+	})
 	return cmd
 }
 
 func (a *app) resumeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "resume RUN", Short: "Continue a stopped, waiting or failed run", Args: takes("RUN")}
-	format := addFormatFlags(cmd)
+	a.addFormatFlags(cmd, report.Formats()...)
 	stored := cmd.Flags().Bool("stored", false, "go on from the run's stored definitions, although you have edited the step that failed")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.withDriver(cmd.Context(), *format, func(d *driver) error {
+		return a.withDriver(cmd.Context(), func(d *driver) error {
 			if !*stored {
 				if err := d.checkOutdated(cmd.Context(), args[0]); err != nil {
 					return err
@@ -59,7 +59,7 @@ func (a *app) resumeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return d.printResult(res, *format)
+			return d.finish(res)
 		})
 	}
 	return cmd
@@ -67,63 +67,33 @@ func (a *app) resumeCommand() *cobra.Command {
 
 func (a *app) cancelCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "cancel RUN", Short: "End a run for good", Args: takes("RUN")}
-	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.withRuntime(cmd.Context(), nil, func(rt *engine.Runtime) error {
-			if err := rt.Cancel(cmd.Context(), args[0]); err != nil {
-				return a.explain(args[0], err)
-			}
-			res, err := rt.Result(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			return a.printData(*asJSON, res, a.style(a.stdout).Files("Cancelled "+res.Run, nil))
-		})
-	}
-	return cmd
-}
-
-func (a *app) applyCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "apply RUN", Short: "Bring a run's edits into the working tree, or onto a new branch", Args: takes("RUN")}
-	branch := cmd.Flags().String("branch", "", "create the branch `NAME`, and leave the working tree alone")
-	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		run := args[0]
-		s := a.style(a.stdout)
-		return a.withRuntime(cmd.Context(), nil, func(rt *engine.Runtime) error {
-			if cmd.Flags().Changed("branch") {
-				if err := rt.Branch(cmd.Context(), run, *branch); err != nil {
-					return a.explain(run, err)
-				}
-				return a.printData(*asJSON, map[string]any{"run": run, "branch": *branch}, s.Files("Created the branch "+*branch+" from "+run, nil))
-			}
-			paths, err := rt.Apply(cmd.Context(), run)
-			if err != nil {
-				return a.explain(run, err)
-			}
-			return a.printData(*asJSON, map[string]any{"run": run, "paths": append([]string{}, paths...)}, s.Applied(run, paths))
-		})
-	}
+	a.addJSONFlag(cmd)
+	cmd.RunE = a.onRun(func(ctx context.Context, rt *engine.Runtime, run string) error {
+		if err := rt.Cancel(ctx, run); err != nil {
+			return err
+		}
+		res, err := rt.Result(ctx, run)
+		if err != nil {
+			return err
+		}
+		return a.printData(res, a.style(a.stdout).Files("Cancelled "+res.Run, nil))
+	})
 	return cmd
 }
 
 func (a *app) rollbackCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "rollback RUN", Short: "Undo a run's outside writes, newest first, and end it", Args: takes("RUN")}
-	asJSON := addJSONFlag(cmd)
+	a.addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		format := "text"
-		if *asJSON {
-			format = "json"
-		}
-		return a.withDriver(cmd.Context(), format, func(d *driver) error {
+		return a.withDriver(cmd.Context(), func(d *driver) error {
 			res, err := d.drive(cmd.Context(), args[0], d.rt.Rollback)
 			switch {
 			case err != nil:
 				return err
 			case res.Status == journal.StatusCancelled && res.Error == nil:
-				return a.printData(*asJSON, res, a.style(a.stdout).Files("Rolled back "+res.Run, res.Warnings))
+				return a.printData(res, a.style(a.stdout).Files("Rolled back "+res.Run, res.Warnings))
 			}
-			return d.printResult(res, format)
+			return d.finish(res)
 		})
 	}
 	return cmd
@@ -142,13 +112,11 @@ func (a *app) pruneCommand() *cobra.Command {
 		return err
 	})
 	_ = cmd.MarkFlagRequired("older-than") // the flag exists
-	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.withRuntime(cmd.Context(), nil, func(rt *engine.Runtime) error {
-			pruned, err := rt.Prune(cmd.Context(), time.Now().Add(-age))
-			return errors.Join(err, a.printData(*asJSON, pruned, a.style(a.stdout).Pruned(pruned)))
-		})
-	}
+	a.addJSONFlag(cmd)
+	cmd.RunE = a.onRuntime(func(ctx context.Context, rt *engine.Runtime, _ []string) error {
+		pruned, err := rt.Prune(ctx, time.Now().Add(-age))
+		return errors.Join(err, a.printData(pruned, a.style(a.stdout).Pruned(pruned)))
+	})
 	return cmd
 }
 

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
+
+	"github.com/spf13/cobra"
 
 	"github.com/convoke/convoke/internal/app/notify"
 	"github.com/convoke/convoke/internal/app/report/plain"
@@ -27,6 +30,34 @@ func (a *app) loadProject(ctx context.Context) (*engine.Project, error) {
 	return engine.Load(ctx, a.options())
 }
 
+// A runE is what a command does once its flags are read.
+type runE = func(cmd *cobra.Command, args []string) error
+
+// onProject returns a command's work, for one that needs the definitions and no store.
+func (a *app) onProject(f func(ctx context.Context, p *engine.Project, args []string) error) runE {
+	return func(cmd *cobra.Command, args []string) error {
+		p, err := a.loadProject(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return f(cmd.Context(), p, args)
+	}
+}
+
+// onRuntime returns a command's work, for one that needs the store too.
+func (a *app) onRuntime(f func(ctx context.Context, rt *engine.Runtime, args []string) error) runE {
+	return func(cmd *cobra.Command, args []string) error {
+		return a.withRuntime(cmd.Context(), func(rt *engine.Runtime) error { return f(cmd.Context(), rt, args) })
+	}
+}
+
+// onRun is onRuntime for a command whose argument is a run. It adds the next step to an error.
+func (a *app) onRun(f func(ctx context.Context, rt *engine.Runtime, run string) error) runE {
+	return a.onRuntime(func(ctx context.Context, rt *engine.Runtime, args []string) error {
+		return a.explain(args[0], f(ctx, rt, args[0]))
+	})
+}
+
 // A listener is told what the runs of a runtime do. Either field may be nil.
 type listener struct {
 	event func(run string, e journal.Event)
@@ -34,12 +65,12 @@ type listener struct {
 }
 
 // withRuntime calls f with an open runtime, and sends the alerts and traces of
-// the runs that it drives. watch, if not nil, is given their events too.
-func (a *app) withRuntime(ctx context.Context, watch func(string, journal.Event), f func(*engine.Runtime) error) error {
-	return a.withListener(ctx, listener{event: watch}, f)
+// the runs that it drives.
+func (a *app) withRuntime(ctx context.Context, f func(*engine.Runtime) error) error {
+	return a.withListener(ctx, listener{}, f)
 }
 
-// withListener is withRuntime for a command that also shows replies as they are written.
+// withListener is withRuntime for a command that also follows those runs itself.
 func (a *app) withListener(ctx context.Context, l listener, f func(*engine.Runtime) error) (err error) {
 	opts := a.options()
 	opts.OnText = l.text
@@ -77,3 +108,6 @@ func (a *app) withListener(ctx context.Context, l listener, f func(*engine.Runti
 }
 
 func (a *app) warn(err error) { fmt.Fprintln(a.stderr, "convoke: warning:", plain.Line(err.Error())) }
+
+// logger returns the log of a command that serves.
+func (a *app) logger() *slog.Logger { return slog.New(slog.NewJSONHandler(a.stderr, nil)) }

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"fmt"
-	"log/slog"
 	"net"
 	"strconv"
 	"strings"
@@ -24,8 +23,8 @@ import (
 // The defaults for how many runs a server drives at once, and how many may wait.
 const serveRunning, serveQueued = 32, 1000
 
-// serving is what convoke serve was told.
-type serving struct {
+// A serveCall is one call of convoke serve.
+type serveCall struct {
 	*app
 	options                      server.Options
 	listen, cert, key, tokenFile string
@@ -33,7 +32,7 @@ type serving struct {
 }
 
 func (a *app) serveCommand() *cobra.Command {
-	s := &serving{app: a}
+	s := &serveCall{app: a}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the console, the HTTP API, MCP and A2A",
@@ -58,7 +57,7 @@ With TEMPORAL_ADDRESS and a Postgres store, workers drive the runs.`,
 	return cmd
 }
 
-func (s *serving) run(ctx context.Context) error {
+func (s *serveCall) run(ctx context.Context) error {
 	if s.options.MaxRunning < 1 || s.options.MaxQueued < 1 {
 		return refusef("--max-running and --max-queued must be at least 1")
 	}
@@ -66,7 +65,7 @@ func (s *serving) run(ctx context.Context) error {
 	if err != nil {
 		return &engine.RefusedError{Err: err}
 	}
-	s.options.Log = slog.New(slog.NewJSONHandler(s.stderr, nil))
+	s.options.Log = s.logger()
 	s.options.Version = buildVersion()
 	ln, link, err := s.open(ctx)
 	if err != nil {
@@ -109,7 +108,7 @@ func (s *serving) run(ctx context.Context) error {
 }
 
 // readTokens returns the token that it made, if it was given none.
-func (s *serving) readTokens(ctx context.Context) (made string, err error) {
+func (s *serveCall) readTokens(ctx context.Context) (made string, err error) {
 	token := strings.TrimSpace(s.getenv("CONVOKE_TOKEN"))
 	if token == "" && s.tokenFile == "" {
 		made = rand.Text()
@@ -131,7 +130,7 @@ func (s *serving) readTokens(ctx context.Context) (made string, err error) {
 }
 
 // open listens, and returns the address at which a browser finds the server.
-func (s *serving) open(ctx context.Context) (ln net.Listener, link string, err error) {
+func (s *serveCall) open(ctx context.Context) (ln net.Listener, link string, err error) {
 	scheme := "http"
 	secure := &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}}
 	if s.cert != "" {
@@ -172,7 +171,7 @@ func (s *serving) open(ctx context.Context) (ln net.Listener, link string, err e
 }
 
 // chooseDispatcher joins the fleet if there is one. Otherwise the server drives the runs itself.
-func (s *serving) chooseDispatcher(ctx context.Context, rt *engine.Runtime) (leave func(), err error) {
+func (s *serveCall) chooseDispatcher(ctx context.Context, rt *engine.Runtime) (leave func(), err error) {
 	address := s.getenv("TEMPORAL_ADDRESS")
 	store := s.getenv("CONVOKE_STORE")
 	if address == "" || !strings.Contains(store, "://") {
@@ -188,7 +187,7 @@ func (s *serving) chooseDispatcher(ctx context.Context, rt *engine.Runtime) (lea
 	s.options.Dispatcher = d
 	ctx, stop := context.WithCancel(ctx)
 	var reconciling sync.WaitGroup
-	reconciling.Go(func() { _ = d.Run(ctx) }) // it outlasts all errors
+	reconciling.Go(func() { d.Run(ctx) })
 	return func() {
 		stop()
 		reconciling.Wait()

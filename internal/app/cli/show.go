@@ -17,10 +17,9 @@ import (
 	"github.com/convoke/convoke/journal"
 )
 
-// A showing is one call of convoke show.
-type showing struct {
+// A showCall is one call of convoke show.
+type showCall struct {
 	*app
-	format                *string
 	span, proof           string
 	audit, events, follow bool
 
@@ -36,7 +35,8 @@ func (a *app) showCommand() *cobra.Command {
 			"data is masked in all but the result.",
 		Args: takes("RUN"),
 	}
-	s := &showing{app: a, format: addFormatFlags(cmd)}
+	s := &showCall{app: a}
+	a.addFormatFlags(cmd, report.Formats()...)
 	cmd.Flags().StringVar(&s.span, "span", "", "print one span in full, by its `KEY` or the end of that; . is the run")
 	cmd.Flags().StringVar(&s.proof, "proof", "", "print the shell commands that run a finding's proof again, by its `ID` or key")
 	cmd.Flags().BoolVar(&s.audit, "audit", false, "print the gate's decisions")
@@ -46,10 +46,10 @@ func (a *app) showCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("proof", "format", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		part := s.span != "" || s.audit || s.events
-		if part && !s.is(report.FormatText) && !s.is(report.FormatJSON) {
-			return refusef("--format %s is for a result: --span, --audit and --events print text or json", *s.format)
+		if part && a.format != report.FormatText && a.format != report.FormatJSON {
+			return refusef("--format %s is for a result: --span, --audit and --events print text or json", a.format)
 		}
-		err := a.withRuntime(cmd.Context(), nil, func(rt *engine.Runtime) error {
+		err := a.withRuntime(cmd.Context(), func(rt *engine.Runtime) error {
 			s.rt = rt
 			s.trace = journal.NewTrace(args[0])
 			err := s.show(cmd.Context())
@@ -59,16 +59,14 @@ func (a *app) showCommand() *cobra.Command {
 			return err
 		})
 		if !part {
-			a.printFault(cmd.Context(), journal.Result{Run: args[0]}, *s.format, err)
+			a.printFault(cmd.Context(), journal.Result{Run: args[0]}, err)
 		}
 		return err
 	}
 	return cmd
 }
 
-func (s *showing) is(f report.Format) bool { return report.Format(*s.format) == f }
-
-func (s *showing) show(ctx context.Context) error {
+func (s *showCall) show(ctx context.Context) error {
 	if _, err := journal.Find(ctx, s.rt.Store(), s.trace.Run); err != nil {
 		return err
 	}
@@ -77,8 +75,9 @@ func (s *showing) show(ctx context.Context) error {
 	}
 	view := s.traceView(s.stdout)
 	if s.audit {
-		return s.printData(s.is(report.FormatJSON), s.trace.Audit, view.Audit(s.trace.Audit))
-	} else if s.span != "" {
+		return s.printData(s.trace.Audit, view.Audit(s.trace.Audit))
+	}
+	if s.span != "" {
 		return s.printSpan(ctx, view)
 	}
 	res, err := s.rt.Result(ctx, s.trace.Run)
@@ -89,8 +88,8 @@ func (s *showing) show(ctx context.Context) error {
 		return s.printProof(res)
 	}
 	style := s.style(s.stdout)
-	style.Traced = s.is(report.FormatText)
-	err = s.printStyled(style, res, report.Format(*s.format))
+	style.Traced = s.format == report.FormatText
+	err = s.printResult(style, res)
 	if style.Traced && (err == nil || errors.As(err, new(exit))) {
 		if _, err := fmt.Fprint(s.stdout, "\n", view.Tree(s.trace)); err != nil {
 			return err
@@ -99,7 +98,7 @@ func (s *showing) show(ctx context.Context) error {
 	return err
 }
 
-func (s *showing) printProof(res journal.Result) error {
+func (s *showCall) printProof(res journal.Result) error {
 	review, _ := findings.Parse(res.Output) // what is no review has no proof
 	script, err := findings.ScriptOf(review, s.proof)
 	if err != nil {
@@ -110,14 +109,16 @@ func (s *showing) printProof(res journal.Result) error {
 }
 
 // read folds the journal, and prints what is to be printed on the way.
-func (s *showing) read(ctx context.Context) error {
+func (s *showCall) read(ctx context.Context) error {
 	view := s.traceView(s.stderr)
 	seen := func(e journal.Event, changed []*journal.Span) error {
 		if s.events {
 			return s.printEvent(ctx, e)
 		}
-		for i := 0; s.follow && i < len(changed); i++ {
-			fmt.Fprint(s.stderr, view.Line(changed[i]))
+		if s.follow {
+			for _, span := range changed {
+				fmt.Fprint(s.stderr, view.Line(span))
+			}
 		}
 		return nil
 	}
@@ -144,7 +145,7 @@ func (s *showing) read(ctx context.Context) error {
 	}
 }
 
-func (s *showing) printEvent(ctx context.Context, e journal.Event) error {
+func (s *showCall) printEvent(ctx context.Context, e journal.Event) error {
 	e, err := e.Export(ctx, s.rt.Store(), s.trace.Run)
 	if err != nil {
 		return err
@@ -156,7 +157,7 @@ func (s *showing) printEvent(ctx context.Context, e journal.Event) error {
 	return err
 }
 
-func (s *showing) printSpan(ctx context.Context, view trace.View) error {
+func (s *showCall) printSpan(ctx context.Context, view trace.View) error {
 	var full struct {
 		Span *journal.Span `json:"span"`
 		journal.Detail
@@ -173,12 +174,12 @@ func (s *showing) printSpan(ctx context.Context, view trace.View) error {
 	if err != nil {
 		return err
 	}
-	return s.printData(s.is(report.FormatJSON), full, view.Span(full.Span, full.Detail, full.Conversation))
+	return s.printData(full, view.Span(full.Span, full.Detail, full.Conversation))
 }
 
 // findSpan returns the span with the key that was asked for, or else the only
 // one whose key ends so.
-func (s *showing) findSpan() (*journal.Span, error) {
+func (s *showCall) findSpan() (*journal.Span, error) {
 	var keys []string
 	for span := range s.trace.Root.All() {
 		if trace.Key(span) == s.span {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,18 +27,16 @@ func (a *app) statsCommand() *cobra.Command {
 	})
 	cmd.Flags().StringVar(&q.Workflow, "workflow", "", "only runs of the workflow with this `NAME`")
 	here := cmd.Flags().Bool("here", false, "only this project's runs, as in the console")
-	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.withRuntime(cmd.Context(), nil, func(rt *engine.Runtime) error {
-			if *here {
-				q.Project = rt.Project().Dir()
-			}
-			stats, err := journal.StatsOf(cmd.Context(), rt.Store(), q)
-			if err != nil {
-				return err
-			}
-			return a.printData(*asJSON, stats, a.traceView(a.stdout).Stats(stats, period))
-		})
-	}
+	a.addJSONFlag(cmd)
+	cmd.RunE = a.onRuntime(func(ctx context.Context, rt *engine.Runtime, _ []string) error {
+		if *here {
+			q.Project = rt.Project().Dir()
+		}
+		stats, err := journal.StatsOf(ctx, rt.Store(), q)
+		if err != nil {
+			return err
+		}
+		return a.printData(stats, a.traceView(a.stdout).Stats(stats, period))
+	})
 	return cmd
 }

@@ -1,11 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"os"
+	"path/filepath"
 	"strings"
 
+	"github.com/convoke/convoke/internal/engine"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/journal/postgres"
+	"github.com/convoke/convoke/journal/sqlite"
 )
 
 // openStore opens the store that CONVOKE_STORE names, or returns nil if the
@@ -30,4 +35,16 @@ func (a *app) openStore(ctx context.Context) (journal.Store, error) {
 		return nil, refusef("CONVOKE_STORE: %s", err.Error())
 	}
 	return store, nil
+}
+
+// existingStore opens the store, or returns nil if that would create one.
+func (a *app) existingStore(ctx context.Context, p *engine.Project) (journal.Store, error) {
+	if store, err := a.openStore(ctx); store != nil || err != nil {
+		return store, err
+	}
+	file := cmp.Or(a.getenv("CONVOKE_STORE"), filepath.Join(p.StateDir(), "journal.db"))
+	if _, err := os.Stat(file); os.IsNotExist(err) {
+		return nil, nil
+	}
+	return sqlite.Open(ctx, file)
 }

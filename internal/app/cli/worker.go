@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"log/slog"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,8 +27,8 @@ Ctrl-C it hands its runs to the other workers.`,
 			case runs < 1:
 				return refusef("--runs must be at least 1")
 			}
-			return a.withRuntime(cmd.Context(), nil, func(rt *engine.Runtime) error {
-				return fleet.Work(cmd.Context(), rt, address, runs, slog.New(slog.NewJSONHandler(a.stderr, nil)))
+			return a.withRuntime(cmd.Context(), func(rt *engine.Runtime) error {
+				return fleet.Work(cmd.Context(), rt, address, runs, a.logger())
 			})
 		},
 	}

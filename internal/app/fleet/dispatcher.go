@@ -56,15 +56,15 @@ func startOptions(run string) client.StartWorkflowOptions {
 }
 
 // Run is the reconciler. Until ctx ends, it sees to it that every stopped run
-// has a Temporal workflow. It outlasts all errors, and returns nil.
-func (d *Dispatcher) Run(ctx context.Context) error {
+// has a Temporal workflow. It outlasts all errors.
+func (d *Dispatcher) Run(ctx context.Context) {
 	for {
 		if err := d.sweep(ctx, time.Now().Add(-sweepEvery)); err != nil && ctx.Err() == nil {
 			d.log.Warn("the reconciler will try again", "error", err)
 		}
 		select {
 		case <-ctx.Done():
-			return nil
+			return
 		case <-time.After(sweepEvery):
 		}
 	}

@@ -102,7 +102,10 @@ func newSite(t testing.TB, script providertest.Script) *site {
 	s.dispatcher, err = fleet.NewDispatcher(t.Context(), s.rt, s.temporal.Address, slog.New(slog.DiscardHandler))
 	must(t, err)
 	t.Cleanup(s.dispatcher.Close)
-	background(t, s.dispatcher.Run)
+	background(t, func(ctx context.Context) error {
+		s.dispatcher.Run(ctx)
+		return nil
+	})
 	return s
 }
 

@@ -33,16 +33,14 @@ func Formats() []Format {
 	return []Format{FormatText, FormatJSON, FormatMarkdown, FormatSARIF, FormatRDJSON, FormatCodeQuality}
 }
 
-// Rejected reports whether a run's answer is no.
-func Rejected(res journal.Result) bool {
-	return journal.VerdictOf(res.Output) == journal.VerdictRevisionNeeded
-}
+// ForPeople reports whether f is read by people, and so says what comes next.
+func (f Format) ForPeople() bool { return f == FormatText || f == FormatMarkdown }
 
 // Fits reports whether a result can be written in f. The other formats hold
 // only findings, so they cannot show a finished run that is no review.
 func (f Format) Fits(res journal.Result) bool {
 	_, ok := ReviewOf(res)
-	return ok || f == FormatText || f == FormatJSON || f == FormatMarkdown
+	return ok || f == FormatJSON || f.ForPeople()
 }
 
 // Result writes where a run stands, whatever its status. Only text and Markdown
