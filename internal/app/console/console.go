@@ -17,6 +17,7 @@ import (
 
 	"github.com/convoke/convoke/internal/engine"
 	"github.com/convoke/convoke/journal"
+	"github.com/convoke/convoke/model"
 )
 
 //go:embed static
@@ -34,17 +35,16 @@ const (
 type Options struct {
 	// Runtime is read, and takes dismissals. Whatever changes a run goes through the server.
 	Runtime *engine.Runtime
-	// Check is [engine.Project.Check], on the files as they are now.
-	Check func(ctx context.Context, name string) (engine.Report, error)
 	// List and Result count a run that is in the server's queue as running.
 	List   func(context.Context, journal.Query) ([]journal.Summary, error)
 	Result func(ctx context.Context, run string) (journal.Result, error)
 	// Answer records an answer, and lets its run go on unless that has failed.
-	// AnswerThrough also gives it to the earlier requests of the same batch.
-	Answer, AnswerThrough func(context.Context, journal.Answer) (run string, err error)
-	Resume, Cancel        func(ctx context.Context, run string) error
+	// With andEarlier, the earlier requests of the same batch get it too.
+	Answer         func(ctx context.Context, a journal.Answer, andEarlier bool) (run string, err error)
+	Resume, Cancel func(ctx context.Context, run string) error
 	// Start, Rerun and Fix queue a new run. With the same id again, they return that run.
-	Start func(context.Context, Start) (run string, err error)
+	// A nil budget is the configured one.
+	Start func(ctx context.Context, workflow string, input any, id string, budget *model.USD) (run string, err error)
 	Rerun func(ctx context.Context, of, from, id string) (run string, err error)
 	Fix   func(ctx context.Context, of string, keys []string, id string) (run string, err error)
 	// Writing, if not nil, returns the text so far of each of a run's unfinished replies.
@@ -71,13 +71,13 @@ func New(o Options) http.Handler {
 		pages.Handle(method+" /{base}"+path, c.handle(scope, h))
 	}
 	route("GET", "/{$}", scopeRead, c.runs)
-	route("GET", "/runs/{run}", scopeRead, c.timeline)
-	route("GET", "/runs/{run}/span", scopeRead, c.span)
-	route("GET", "/runs/{run}/review", scopeRead, c.review)
-	route("GET", "/runs/{run}/edits", scopeRead, c.edits)
-	route("GET", "/runs/{run}/compare", scopeRead, c.compare)
-	route("GET", "/runs/{run}/rerun", scopeRun, c.planRerun)
-	route("GET", "/runs/{run}/audit", scopeRead, c.audit)
+	route("GET", "/runs/{run}", scopeRead, c.tab("timeline", c.timeline))
+	route("GET", "/runs/{run}/span", scopeRead, c.tab("span", c.span))
+	route("GET", "/runs/{run}/review", scopeRead, c.tab("review", c.review))
+	route("GET", "/runs/{run}/edits", scopeRead, c.tab("edits", c.edits))
+	route("GET", "/runs/{run}/compare", scopeRead, c.tab("compare", c.compare))
+	route("GET", "/runs/{run}/rerun", scopeRun, c.tab("rerun", c.planRerun))
+	route("GET", "/runs/{run}/audit", scopeRead, c.tab("audit", c.audit))
 	route("GET", "/runs/{run}/files/{file}", scopeRead, c.file)
 	route("GET", "/inbox", scopeRead, c.inbox)
 	route("GET", "/stats", scopeRead, c.stats)

@@ -15,11 +15,7 @@ type editsView struct {
 }
 
 // edits shows all that a run has changed, as `convoke diff` does.
-func (c *console) edits(v visit) (page, error) {
-	r, err := c.open(v, "edits")
-	if err != nil {
-		return page{}, err
-	}
+func (c *console) edits(v visit, r *runView) (page, error) {
 	diff, err := c.Runtime.Diff(v.Context(), r.Run)
 	return r.page(editsView{r, c.editsOf(v, "edit", diff, err)}), nil
 }

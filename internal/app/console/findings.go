@@ -84,11 +84,15 @@ func (c *console) dismiss(v visit) (page, error) {
 	if refusal == nil {
 		return page{redirect: findingPath(v, found)}, nil
 	}
-	view, err := c.readReview(v)
+	r, err := c.openRun(v, v.PathValue("run"), "review")
+	if err != nil {
+		return page{}, refusal
+	}
+	view, err := c.readReview(v, r)
 	if err != nil || view.Review == nil {
 		return page{}, refusal
 	}
-	p := view.page(view)
+	p := r.page(view)
 	p.Address = view.Path + "/review"
 	for i := range view.Change.Findings {
 		if shown := &view.Change.Findings[i]; shown.Key == f.Key {

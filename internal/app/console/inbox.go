@@ -112,7 +112,7 @@ func (c *console) inbox(v visit) (page, error) {
 }
 
 func (view inboxView) page() page {
-	return page{template: "inbox", Title: "Inbox", Section: "inbox", Refresh: brisk, Data: view}
+	return page{template: "inbox", Title: "Inbox", Section: "inbox", Refresh: refreshFast, Data: view}
 }
 
 func (c *console) readInbox(v visit) (inboxView, error) {
@@ -159,11 +159,7 @@ func (c *console) answer(v visit) (page, error) {
 	if v.PostForm.Has("args") {
 		a.Args = append([]byte{}, typed(v, "args")...) // never nil, so that an empty one is refused
 	}
-	answer := c.Answer
-	if v.PostForm.Has("and_earlier") {
-		answer = c.AnswerThrough
-	}
-	run, answerErr := answer(v.Context(), a)
+	run, answerErr := c.Answer(v.Context(), a, v.PostForm.Has("and_earlier"))
 	view, err := c.readInbox(v)
 	switch {
 	case answerErr != nil:

@@ -24,8 +24,8 @@ var pageFiles embed.FS
 
 // The seconds between two requests for a live page.
 const (
-	brisk   = 1
-	relaxed = 10
+	refreshFast = 1
+	refreshSlow = 10
 )
 
 // pageSize is the number of runs on one page of a list.

@@ -17,12 +17,9 @@ type rerunView struct {
 
 // planRerun shows what a rerun would do. A plan reads all of the project's files, so
 // the page does not update itself.
-func (c *console) planRerun(v visit) (page, error) {
-	r, err := c.open(v, "rerun")
-	if err != nil {
-		return page{}, err
-	}
+func (c *console) planRerun(v visit, r *runView) (page, error) {
 	view := rerunView{runView: r, From: v.FormValue("from"), ID: engine.NewRunID()}
+	var err error
 	view.Plan, err = c.Runtime.PlanRerun(v.Context(), r.Run, engine.WithFrom(view.From))
 	p := r.page(view)
 	p.Refresh = 0
@@ -56,19 +53,15 @@ type side struct {
 }
 
 // compare sets a rerun beside the run that it does again.
-func (c *console) compare(v visit) (page, error) {
-	r, err := c.open(v, "compare")
-	if err != nil {
-		return page{}, err
-	}
+func (c *console) compare(v visit, r *runView) (page, error) {
 	if r.RerunOf == "" {
 		return page{}, refuse("run %s is no rerun, so there is nothing to compare it with", r.Run)
 	}
-	view := compareView{runView: r}
-	view.Earlier, err = c.openRun(v, r.RerunOf)
+	earlier, err := c.openRun(v, r.RerunOf, r.Tab)
 	if err != nil {
 		return page{}, err
 	}
+	view := compareView{runView: r, Earlier: earlier}
 	var keys []journal.Key
 	keys, view.Pages = paged(v, stepsOf(r, view.Earlier))
 	room := maxPayloads

@@ -33,19 +33,12 @@ type round struct {
 	span    *journal.Span
 }
 
-func (c *console) review(v visit) (page, error) {
-	view, err := c.readReview(v)
-	if err != nil {
-		return page{}, err
-	}
-	return view.page(view), nil
+func (c *console) review(v visit, r *runView) (page, error) {
+	view, err := c.readReview(v, r)
+	return r.page(view), err
 }
 
-func (c *console) readReview(v visit) (*reviewView, error) {
-	r, err := c.open(v, "review")
-	if err != nil {
-		return nil, err
-	}
+func (c *console) readReview(v visit, r *runView) (_ *reviewView, err error) {
 	view := &reviewView{runView: r, Rounds: roundsOf(r)}
 	// The run's output holds a round that stopped half-way.
 	data := r.result.Output

@@ -53,17 +53,19 @@ type runView struct {
 	result journal.Result
 }
 
-// open reads the run that a visit names. It loads no message.
-func (c *console) open(v visit, tab string) (*runView, error) {
-	r, err := c.openRun(v, v.PathValue("run"))
-	if err != nil {
-		return nil, err
+// tab returns the handler of one of a run's pages, whose template has that name.
+func (c *console) tab(name string, show func(visit, *runView) (page, error)) handler {
+	return func(v visit) (page, error) {
+		r, err := c.openRun(v, v.PathValue("run"), name)
+		if err != nil {
+			return page{}, err
+		}
+		return show(v, r)
 	}
-	r.Tab = tab
-	return r, nil
 }
 
-func (c *console) openRun(v visit, run string) (*runView, error) {
+// openRun reads the head of a run's pages. It loads no message.
+func (c *console) openRun(v visit, run, tab string) (*runView, error) {
 	res, err := c.Result(v.Context(), run)
 	if err != nil {
 		return nil, err
@@ -77,11 +79,23 @@ func (c *console) openRun(v visit, run string) (*runView, error) {
 		return nil, err
 	}
 	r := &runView{
-		Run: res.Run, Workflow: res.Workflow, Status: res.Status, Path: v.Base + runPath(res.Run), RerunOf: summary.RerunOf,
-		Root: trace.Root, Usage: res.Usage, Budget: res.Budget.String(), Spent: share(res.Usage.USD, res.Budget),
-		Elapsed: res.Elapsed, Requests: len(res.Requests), Edited: res.Edited, trace: trace, result: res,
+		Run:      res.Run,
+		Workflow: res.Workflow,
+		Status:   res.Status,
+		Path:     v.Base + runPath(res.Run),
+		Tab:      tab,
+		Root:     trace.Root,
+		Usage:    res.Usage,
+		Budget:   res.Budget.String(),
+		Spent:    share(res.Usage.USD, res.Budget),
+		Elapsed:  res.Elapsed,
+		Requests: len(res.Requests),
+		Verdict:  journal.VerdictOf(res.Output),
+		Edited:   res.Edited,
+		RerunOf:  summary.RerunOf,
+		trace:    trace,
+		result:   res,
 	}
-	r.Verdict = journal.VerdictOf(res.Output)
 	for s := range trace.Root.All() {
 		r.Reviews = r.Reviews || s.Step == "verify"
 	}
@@ -118,9 +132,9 @@ func (r *runView) Link(key journal.Key) string {
 }
 
 func (r *runView) page(data any) page {
-	p := page{template: r.Tab, Title: r.Workflow + " " + r.Run, Section: "runs", Refresh: brisk, Data: data}
+	p := page{template: r.Tab, Title: r.Workflow + " " + r.Run, Section: "runs", Refresh: refreshFast, Data: data}
 	if r.Status.Final() {
-		p.Refresh = relaxed
+		p.Refresh = refreshSlow
 	}
 	return p
 }
@@ -144,11 +158,7 @@ type timelineView struct {
 	Headline string
 }
 
-func (c *console) timeline(v visit) (page, error) {
-	r, err := c.open(v, "timeline")
-	if err != nil {
-		return page{}, err
-	}
+func (c *console) timeline(v visit, r *runView) (page, error) {
 	view := timelineView{runView: r, Timeline: timelineOf(v, r, r.Root), Gallery: r.gallery(r.Root, nil)}
 	if c.Writing != nil && r.Status == journal.StatusRunning {
 		view.Writing = c.Writing(r.Run)
@@ -190,16 +200,13 @@ type spanView struct {
 	Gallery  gallery
 }
 
-func (c *console) span(v visit) (page, error) {
-	r, err := c.open(v, "span")
-	if err != nil {
-		return page{}, err
-	}
+func (c *console) span(v visit, r *runView) (page, error) {
 	s := r.trace.Span(journal.Key(v.FormValue("key")))
 	if s == nil {
 		return page{}, fmt.Errorf("span %q of run %s: %w", v.FormValue("key"), r.Run, journal.ErrNotFound)
 	}
 	view := spanView{runView: r, Span: s, Took: r.trace.Elapsed(s, time.Now()), Timeline: timelineOf(v, r, s)}
+	var err error
 	for _, a := range s.Attempts {
 		a.Error, err = r.trace.Failure(v.Context(), c.Runtime.Store(), a)
 		if err != nil {
@@ -224,11 +231,7 @@ type auditView struct {
 	Pages   []choice
 }
 
-func (c *console) audit(v visit) (page, error) {
-	r, err := c.open(v, "audit")
-	if err != nil {
-		return page{}, err
-	}
+func (c *console) audit(v visit, r *runView) (page, error) {
 	view := auditView{runView: r}
 	view.Entries, view.Pages = paged(v, r.trace.Audit)
 	return r.page(view), nil

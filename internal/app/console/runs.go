@@ -40,7 +40,7 @@ func (c *console) runs(v visit) (page, error) {
 	}
 	view.Query = q
 	view.Runs, view.Older, err = c.list(v, q)
-	return page{template: "runs", Title: "Runs", Section: "runs", Refresh: brisk, Data: view}, err
+	return page{template: "runs", Title: "Runs", Section: "runs", Refresh: refreshFast, Data: view}, err
 }
 
 // list returns the page of runs that the visit asks for, and the link to the next.
@@ -59,21 +59,16 @@ func (c *console) list(v visit, q journal.Query) (runs []journal.Summary, older 
 func period(v visit, usual string) (since time.Time, choices []choice, err error) {
 	const day = 24 * time.Hour
 	chosen := cmp.Or(v.FormValue("since"), usual)
-	err = refuse("since is %q: choose from 24h, 7d, 30d and ever", chosen)
-	for _, p := range []struct {
-		name   string
-		length time.Duration
-	}{{"24h", day}, {"7d", 7 * day}, {"30d", 30 * day}, {"ever", 0}} {
-		choices = append(choices, choice{p.name, withParam(v.Request, "since", p.name), p.name == chosen})
-		if p.name != chosen {
-			continue
-		}
-		err = nil
-		if p.length > 0 {
-			since = time.Now().Add(-p.length)
-		}
+	lengths := map[string]time.Duration{"24h": day, "7d": 7 * day, "30d": 30 * day}
+	if length, ok := lengths[chosen]; ok {
+		since = time.Now().Add(-length)
+	} else if chosen != "ever" {
+		return since, nil, refuse("since is %q: choose from 24h, 7d, 30d and ever", chosen)
 	}
-	return since, choices, err
+	for _, name := range []string{"24h", "7d", "30d", "ever"} {
+		choices = append(choices, choice{name, withParam(v.Request, "since", name), name == chosen})
+	}
+	return since, choices, nil
 }
 
 func (c *console) resume(v visit) (page, error) {

@@ -12,13 +12,6 @@ import (
 	"github.com/convoke/convoke/model"
 )
 
-// A Start asks for a run. ID and Budget may be absent.
-type Start struct {
-	Workflow, ID string
-	Input        any
-	Budget       *model.USD
-}
-
 type startView struct {
 	Name, Description string
 	// ID names the run before it exists, so that a form which is sent twice starts one.
@@ -57,6 +50,9 @@ func (c *console) readStart(v visit) (*startView, error) {
 		return nil, &engine.RefusedError{Err: report.Problems.Err()}
 	}
 	contract, err := project.Input(name)
+	if err != nil {
+		return nil, err
+	}
 	view := &startView{Name: name, ID: engine.NewRunID(), Fields: fieldsOf(contract)}
 	for other, w := range report.Workflows {
 		if strings.EqualFold(other, name) {
@@ -64,7 +60,7 @@ func (c *console) readStart(v visit) (*startView, error) {
 			view.Limit = w.Budget
 		}
 	}
-	return view, err
+	return view, nil
 }
 
 // start starts a run and goes to it, or shows the form again with what is wrong.
@@ -75,15 +71,15 @@ func (c *console) start(v visit) (page, error) {
 	}
 	view.ID = cmp.Or(v.PostFormValue("id"), view.ID)
 	input, ok := readFields(v, view.Fields)
-	ask := Start{Workflow: view.Name, ID: view.ID, Input: input}
+	var budget *model.USD
 	view.Budget.Text = strings.TrimSpace(v.PostFormValue("budget"))
 	if view.Budget.Text != "" {
-		budget, err := model.ParseUSD(view.Budget.Text)
+		limit, err := model.ParseUSD(view.Budget.Text)
 		if err != nil {
 			view.Budget.Refusal = err.Error()
 			ok = false
 		}
-		ask.Budget = &budget
+		budget = &limit
 	}
 	again := view.page()
 	again.status = http.StatusBadRequest
@@ -91,7 +87,7 @@ func (c *console) start(v visit) (page, error) {
 	if !ok {
 		return again, nil
 	}
-	run, err := c.Start(v.Context(), ask)
+	run, err := c.Start(v.Context(), view.Name, input, view.ID, budget)
 	if err == nil {
 		return page{redirect: runPath(run)}, nil
 	}

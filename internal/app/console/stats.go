@@ -86,7 +86,7 @@ func (c *console) stats(v visit) (page, error) {
 		since = time.Time{}
 	}
 	view.Chart = chartOf(s.Days, since.UTC(), time.Now().UTC())
-	return page{template: "stats", Title: "Stats", Section: "stats", Refresh: relaxed, Data: view}, nil
+	return page{template: "stats", Title: "Stats", Section: "stats", Refresh: refreshSlow, Data: view}, nil
 }
 
 // rank takes rows that have their largest first.

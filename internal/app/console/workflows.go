@@ -22,7 +22,11 @@ type workflowsView struct {
 }
 
 func (c *console) workflows(v visit) (page, error) {
-	all, err := c.Check(v.Context(), "")
+	project, err := c.Runtime.CurrentProject(v.Context())
+	if err != nil {
+		return page{}, err
+	}
+	all, err := project.Check("")
 	if err != nil {
 		return page{}, err
 	}
@@ -36,7 +40,7 @@ func (c *console) workflows(v visit) (page, error) {
 	}
 	own := all
 	if !all.OK { // the errors may be another workflow's
-		own, err = c.Check(v.Context(), view.Name)
+		own, err = project.Check(view.Name)
 	}
 	for name, w := range own.Workflows {
 		if own.OK && strings.EqualFold(name, view.Name) {
@@ -45,5 +49,5 @@ func (c *console) workflows(v visit) (page, error) {
 			view.Diagram = diagram(w.Steps)
 		}
 	}
-	return page{template: "workflows", Title: view.Name + " workflow", Section: "workflows", Refresh: relaxed, Data: view}, err
+	return page{template: "workflows", Title: view.Name + " workflow", Section: "workflows", Refresh: refreshSlow, Data: view}, err
 }

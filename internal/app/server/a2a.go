@@ -84,7 +84,7 @@ func (a agent) stream(ctx context.Context, id taskID, subscribed bool, yield fun
 		}
 		return
 	}
-	task = id.task(res.Result)
+	task = id.task(res)
 	for _, artifact := range task.Artifacts {
 		if !yield(&a2a.TaskArtifactUpdateEvent{TaskID: task.ID, ContextID: task.ContextID, Artifact: artifact, LastChunk: true}, nil) {
 			return
@@ -137,7 +137,7 @@ func (a agent) reply(ctx context.Context, run string, content any, by string) er
 		}
 		if e.Kind == journal.Answered {
 			if earlier, _ := journal.Decode[journal.Answer](e); earlier.By == by {
-				return a.s.carryOn(ctx, run)
+				return a.s.dispatchIfStopped(ctx, run)
 			}
 		}
 	}
@@ -148,8 +148,7 @@ func (a agent) reply(ctx context.Context, run string, content any, by string) er
 	answer := journal.Answer{Request: q.ID}
 	if text, ok := content.(string); !ok {
 		data, err := plainjson.Marshal(content)
-		err = cmp.Or(err, decode(bytes.NewReader(data), &answer))
-		if err != nil {
+		if err := cmp.Or(err, decode(bytes.NewReader(data), &answer)); err != nil {
 			return err
 		}
 	} else if slices.Equal(q.Options, []string{journal.OptionReply}) {
@@ -170,7 +169,7 @@ func (a agent) GetTask(ctx context.Context, req *a2a.GetTaskRequest) (*a2a.Task,
 	if err != nil {
 		return nil, a.explain(err)
 	}
-	return id.task(res.Result), nil
+	return id.task(res), nil
 }
 
 func (a agent) CancelTask(ctx context.Context, req *a2a.CancelTaskRequest) (*a2a.Task, error) {
@@ -192,10 +191,15 @@ func (a agent) explain(err error) error {
 		return err
 	}
 	r := a.s.explain(err)
-	return a2a.NewError(cmp.Or(map[int]error{
-		http.StatusBadRequest: a2a.ErrInvalidParams, http.StatusConflict: a2a.ErrInvalidParams, http.StatusNotFound: a2a.ErrTaskNotFound,
-		http.StatusForbidden: a2a.ErrUnsupportedOperation, http.StatusTooManyRequests: a2a.ErrUnsupportedOperation,
-	}[r.status], a2a.ErrInternalError), r.Message)
+	switch r.status {
+	case http.StatusBadRequest, http.StatusConflict:
+		return a2a.NewError(a2a.ErrInvalidParams, r.Message)
+	case http.StatusNotFound:
+		return a2a.NewError(a2a.ErrTaskNotFound, r.Message)
+	case http.StatusForbidden, http.StatusTooManyRequests:
+		return a2a.NewError(a2a.ErrUnsupportedOperation, r.Message)
+	}
+	return a2a.NewError(a2a.ErrInternalError, r.Message)
 }
 
 func (agent) ListTasks(context.Context, *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {

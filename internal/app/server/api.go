@@ -92,10 +92,18 @@ func (s *Server) replyWithRun(w http.ResponseWriter, r *http.Request, c caller, 
 		return err
 	}
 	if !c.may(scopeRead) {
-		res.Result = journal.Result{Run: run, Workflow: res.Workflow, Status: res.Status, Requests: []journal.Request{}, Usage: res.Usage}
+		res = journal.Result{Run: run, Workflow: res.Workflow, Status: res.Status, Requests: []journal.Request{}, Usage: res.Usage, Budget: res.Budget}
 	}
-	return reply(w, status, res)
+	return reply(w, status, withBudget(res))
 }
+
+// A result is how the server sends a [journal.Result], whose own JSON has no budget.
+type result struct {
+	journal.Result
+	Budget model.USD `json:"budget"`
+}
+
+func withBudget(res journal.Result) result { return result{res, res.Budget} }
 
 func (s *Server) getRun(w http.ResponseWriter, r *http.Request, c caller) error {
 	p := paramsOf(r)
@@ -166,11 +174,7 @@ func (s *Server) answerRequest(w http.ResponseWriter, r *http.Request, c caller)
 	if body.Args != nil {
 		a.Args = *body.Args
 	}
-	answer := s.answer
-	if body.AndEarlier {
-		answer = s.answerThrough
-	}
-	run, err := answer(r.Context(), a)
+	run, err := s.answer(r.Context(), a, body.AndEarlier)
 	if err != nil {
 		return err
 	}

@@ -20,13 +20,19 @@ type refusal struct {
 func (r *refusal) Error() string { return r.Message }
 
 func refuse(status int, format string, args ...any) *refusal {
-	kind := map[int]string{
-		http.StatusBadRequest: "invalid", http.StatusUnauthorized: "unauthorized", http.StatusForbidden: "forbidden",
-		http.StatusNotFound: "not_found", http.StatusMethodNotAllowed: "method", http.StatusConflict: "conflict",
-		http.StatusRequestEntityTooLarge: "too_large", http.StatusTooManyRequests: "queue_full",
-		http.StatusInternalServerError: "internal", http.StatusServiceUnavailable: "unavailable",
-	}[status]
-	return &refusal{status, kind, fmt.Sprintf(format, args...)}
+	kinds := map[int]string{
+		http.StatusBadRequest:            "invalid",
+		http.StatusUnauthorized:          "unauthorized",
+		http.StatusForbidden:             "forbidden",
+		http.StatusNotFound:              "not_found",
+		http.StatusMethodNotAllowed:      "method",
+		http.StatusConflict:              "conflict",
+		http.StatusRequestEntityTooLarge: "too_large",
+		http.StatusTooManyRequests:       "queue_full",
+		http.StatusInternalServerError:   "internal",
+		http.StatusServiceUnavailable:    "unavailable",
+	}
+	return &refusal{status, kinds[status], fmt.Sprintf(format, args...)}
 }
 
 // explain returns what a caller may know of err. A fault of the server's own

@@ -48,7 +48,7 @@ func (s *Server) follow(ctx context.Context, run string, until func(journal.Stat
 
 // await returns a run's result once it is idle. On the way it tells progress, if
 // not nil, of each step and agent that starts, and every so often that the run goes on.
-func (s *Server) await(ctx context.Context, run string, progress func(text string) error) (result, error) {
+func (s *Server) await(ctx context.Context, run string, progress func(text string) error) (journal.Result, error) {
 	var seq int64
 	doing := run + ": waiting for its turn"
 	told := time.Now()
@@ -75,7 +75,7 @@ func (s *Server) await(ctx context.Context, run string, progress func(text strin
 	}
 	for {
 		if _, err := s.follow(ctx, run, isIdle, look); err != nil {
-			return result{}, err
+			return journal.Result{}, err
 		}
 		if res, err := s.result(ctx, run); err != nil || isIdle(res.Status) {
 			return res, err

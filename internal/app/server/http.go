@@ -75,7 +75,7 @@ func (s *Server) handler() http.Handler {
 	})
 	mux.Handle("/", console.New(s.Console()))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		x := &exchange{ResponseWriter: w}
+		x := &loggedResponse{ResponseWriter: w}
 		began := time.Now()
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		if s.answersTo(r.Host) || r.URL.Path == "/healthz" {
@@ -107,7 +107,7 @@ func (s *Server) guard(route route) http.HandlerFunc {
 			s.fail(w, refuse(http.StatusUnauthorized, "send one of the server's tokens, as Authorization: Bearer TOKEN"))
 			return
 		}
-		w.(*exchange).token = c.name
+		w.(*loggedResponse).token = c.name
 		if route.scope != "" && !c.may(route.scope) {
 			s.fail(w, refuse(http.StatusForbidden, "the token %s lacks the scope %s", c.name, route.scope))
 			return
@@ -122,23 +122,23 @@ func (s *Server) guard(route route) http.HandlerFunc {
 	}
 }
 
-// An exchange is a response that remembers what the log needs.
-type exchange struct {
+// A loggedResponse remembers what the log needs.
+type loggedResponse struct {
 	http.ResponseWriter
 	status int
 	token  string // its name
 }
 
-func (x *exchange) WriteHeader(status int) {
+func (x *loggedResponse) WriteHeader(status int) {
 	x.status = status
 	x.ResponseWriter.WriteHeader(status)
 }
 
-func (x *exchange) Flush()                      { _ = http.NewResponseController(x.ResponseWriter).Flush() }
-func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
+func (x *loggedResponse) Flush()                      { _ = http.NewResponseController(x.ResponseWriter).Flush() }
+func (x *loggedResponse) Unwrap() http.ResponseWriter { return x.ResponseWriter }
 
 // record logs and counts a request. The query is left out, since the console's link holds a token.
-func (s *Server) record(r *http.Request, x *exchange, took time.Duration) {
+func (s *Server) record(r *http.Request, x *loggedResponse, took time.Duration) {
 	status := cmp.Or(x.status, http.StatusOK)
 	level := slog.LevelInfo
 	path := r.URL.Path

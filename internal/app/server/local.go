@@ -14,51 +14,51 @@ import (
 // maxFaults is how often in a row a run is picked up, only to be interrupted by an error.
 const maxFaults = 3
 
-// A local queue drives runs in this process, in order of arrival.
-type local struct {
+// A localQueue drives runs in this process, in order of arrival.
+type localQueue struct {
 	rt      *engine.Runtime
 	log     *slog.Logger
 	workers int
 
-	mu     sync.Mutex
-	wake   sync.Cond
-	line   []*job
-	jobs   map[string]*job // in line or being driven
-	faults map[string]int  // by run, how often in a row an error has interrupted it
+	mu      sync.Mutex
+	wake    sync.Cond
+	waiting []*job
+	jobs    map[string]*job // waiting or being driven
+	faults  map[string]int  // by run, how often in a row an error has interrupted it
 }
 
 type job struct {
 	run    string
 	again  bool               // it was dispatched while being driven
-	cancel context.CancelFunc // nil while in line
+	cancel context.CancelFunc // nil while it waits
 }
 
-func newLocal(o Options) *local {
-	q := &local{rt: o.Runtime, log: o.Log, workers: o.MaxRunning, jobs: map[string]*job{}, faults: map[string]int{}}
+func newLocalQueue(o Options) *localQueue {
+	q := &localQueue{rt: o.Runtime, log: o.Log, workers: o.MaxRunning, jobs: map[string]*job{}, faults: map[string]int{}}
 	q.wake.L = &q.mu
 	return q
 }
 
-// Dispatch takes every run: the line is bounded where new work is admitted, so
+// Dispatch takes every run: the queue is bounded where new work is admitted, so
 // that an answer is never turned away.
-func (q *local) Dispatch(_ context.Context, run string) {
+func (q *localQueue) Dispatch(_ context.Context, run string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	delete(q.faults, run)
 	q.add(run)
 }
 
-func (q *local) add(run string) {
+func (q *localQueue) add(run string) {
 	if j := q.jobs[run]; j != nil {
 		j.again = j.cancel != nil
 		return
 	}
 	q.jobs[run] = &job{run: run}
-	q.line = append(q.line, q.jobs[run])
+	q.waiting = append(q.waiting, q.jobs[run])
 	q.wake.Signal()
 }
 
-func (q *local) start(ctx, abort context.Context) func() {
+func (q *localQueue) start(ctx, abort context.Context) func() {
 	var all sync.WaitGroup
 	for range q.workers {
 		all.Go(func() {
@@ -77,17 +77,17 @@ func (q *local) start(ctx, abort context.Context) func() {
 }
 
 // next waits for a job and does it. It reports false once ctx has ended.
-func (q *local) next(ctx, abort context.Context) bool {
+func (q *localQueue) next(ctx, abort context.Context) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for len(q.line) == 0 && ctx.Err() == nil {
+	for len(q.waiting) == 0 && ctx.Err() == nil {
 		q.wake.Wait()
 	}
 	if ctx.Err() != nil {
 		return false
 	}
-	j := q.line[0]
-	q.line = q.line[1:]
+	j := q.waiting[0]
+	q.waiting = q.waiting[1:]
 	driving, cancel := context.WithCancel(abort)
 	defer cancel()
 	j.cancel = cancel
@@ -114,7 +114,7 @@ func (q *local) next(ctx, abort context.Context) bool {
 }
 
 // pickUp also forgets the faults of runs that are no longer queued.
-func (q *local) pickUp(ctx context.Context) error {
+func (q *localQueue) pickUp(ctx context.Context) error {
 	runs, err := q.rt.Runs(ctx, journal.Query{Project: q.rt.Project().Dir(), Status: journal.StatusStopped})
 	if err != nil {
 		return err
@@ -133,7 +133,7 @@ func (q *local) pickUp(ctx context.Context) error {
 	return nil
 }
 
-func (q *local) interrupt(run string) {
+func (q *localQueue) interrupt(run string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch j := q.jobs[run]; {
@@ -142,18 +142,18 @@ func (q *local) interrupt(run string) {
 		j.again = false
 		j.cancel()
 	default:
-		q.line = slices.DeleteFunc(q.line, func(other *job) bool { return other == j })
+		q.waiting = slices.DeleteFunc(q.waiting, func(other *job) bool { return other == j })
 		delete(q.jobs, run)
 	}
 }
 
-func (q *local) holds(run string) bool {
+func (q *localQueue) holds(run string) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.jobs[run] != nil
 }
 
-func (q *local) length(context.Context) (int, error) {
+func (q *localQueue) length(context.Context) (int, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return len(q.jobs) - q.workers, nil

@@ -27,11 +27,12 @@ tell the user what it asks, and call convoke_wait once they have answered.`
 func (s *Server) ServeMCP(ctx context.Context, in io.Reader, out io.Writer) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	tools, err := mcpTools{s, caller{name: "mcp-" + rand.Text(), scopes: []string{scopeRead, scopeRun}}, true}.server(ctx)
+	s.stdio = true
+	client := caller{name: "mcp-" + rand.Text(), scopes: []string{scopeRead, scopeRun}}
+	tools, err := mcpTools{s, client}.server(ctx)
 	if err != nil {
 		return err
 	}
-	s.stdio = true
 	wait := s.queue.start(ctx, ctx)
 	// The library waits for the calls under way, even when nobody is left to hear of them.
 	defer context.AfterFunc(ctx, func() { close(s.closing) })()
@@ -65,7 +66,7 @@ func (s stream) Read(p []byte) (int, error) {
 // mcpEndpoint keeps no sessions, so any server of a fleet can take any call, and
 // each call finds the workflows as they are now.
 func (s *Server) mcpEndpoint(w http.ResponseWriter, r *http.Request, c caller) error {
-	tools, err := mcpTools{s: s, caller: c}.server(r.Context())
+	tools, err := mcpTools{s, c}.server(r.Context())
 	if err != nil {
 		return err
 	}
@@ -80,9 +81,6 @@ func (s *Server) mcpEndpoint(w http.ResponseWriter, r *http.Request, c caller) e
 type mcpTools struct {
 	s      *Server
 	caller caller
-	// atHand says that the caller works in the project's directory, with the
-	// server as its child.
-	atHand bool
 }
 
 // An action does what a tool call asks, and returns the run to wait for.
@@ -110,7 +108,7 @@ func (t mcpTools) server(ctx context.Context) (*mcp.Server, error) {
 		"request": {"type": "string", "description": "The request's id."},
 		"option": {"type": "string", "description": "One of the request's options."},
 		"text": {"type": "string", "description": "The reply, if the option is reply."}}, "required": ["request", "option"]}`, t.answer)
-	if t.atHand {
+	if t.s.stdio {
 		add("convoke_review", "Review the uncommitted change in this repository, or all since a revision. It collects the diff itself, and edits nothing.", `{"properties": {
 			"base": {"type": "string", "description": "Review all since the merge base with this revision."},
 			"paths": {"type": "array", "items": {"type": "string"}},
@@ -134,31 +132,45 @@ func (t mcpTools) newID() engine.RunOption {
 
 func (t mcpTools) handler(act action) mcp.ToolHandler {
 	return func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		var progress func(string) error
-		if token := call.Params.GetProgressToken(); token != nil {
-			var count float64 // which must rise
-			progress = func(text string) error {
-				count++
-				return call.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: count, Message: text})
-			}
-		}
-		var res result
-		run, err := act(ctx, call.Params.Arguments)
-		if err == nil {
-			res, err = t.s.await(ctx, run, progress)
-		}
-		if ctx.Err() != nil && t.atHand {
-			t.s.queue.interrupt(run)
-		}
-		var data json.RawMessage
-		if err == nil {
-			data, err = plainjson.Marshal(res)
-		}
+		out, err := t.call(ctx, call, act)
 		if err != nil {
 			return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: t.s.explain(err).Message}}}, nil
 		}
-		return &mcp.CallToolResult{IsError: res.Status == journal.StatusFailed || res.Status == journal.StatusStopped,
-			Content: []mcp.Content{&mcp.TextContent{Text: string(data)}}, StructuredContent: data}, nil
+		return out, nil
+	}
+}
+
+// call does an action, and returns the result of its run once that is idle.
+func (t mcpTools) call(ctx context.Context, call *mcp.CallToolRequest, act action) (*mcp.CallToolResult, error) {
+	var res journal.Result
+	run, err := act(ctx, call.Params.Arguments)
+	if err == nil {
+		res, err = t.s.await(ctx, run, progressOf(ctx, call))
+	}
+	if ctx.Err() != nil && t.s.stdio {
+		t.s.queue.interrupt(run)
+	}
+	if err != nil {
+		return nil, err
+	}
+	data, err := plainjson.Marshal(withBudget(res))
+	return &mcp.CallToolResult{
+		IsError:           res.Status == journal.StatusFailed || res.Status == journal.StatusStopped,
+		Content:           []mcp.Content{&mcp.TextContent{Text: string(data)}},
+		StructuredContent: data,
+	}, err
+}
+
+// progressOf returns what tells a caller how its run goes, or nil if it has not asked.
+func progressOf(ctx context.Context, call *mcp.CallToolRequest) func(text string) error {
+	token := call.Params.GetProgressToken()
+	if token == nil {
+		return nil
+	}
+	var count float64 // which must rise
+	return func(text string) error {
+		count++
+		return call.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: count, Message: text})
 	}
 }
 
@@ -170,7 +182,7 @@ func (t mcpTools) wait(ctx context.Context, args json.RawMessage) (string, error
 	if _, err := t.s.find(ctx, a.Run); err != nil || !t.caller.started(a.Run) {
 		return a.Run, cmp.Or(t.caller.sees(a.Run), err)
 	}
-	return a.Run, t.s.carryOn(ctx, a.Run)
+	return a.Run, t.s.dispatchIfStopped(ctx, a.Run)
 }
 
 func (t mcpTools) cancel(ctx context.Context, args json.RawMessage) (string, error) {
@@ -190,7 +202,7 @@ func (t mcpTools) answer(ctx context.Context, args json.RawMessage) (string, err
 		return "", err
 	}
 	by := "a model over MCP"
-	if !t.atHand {
+	if !t.s.stdio {
 		by += " (token " + t.caller.name + ")"
 	}
 	return t.s.answerAsModel(ctx, t.caller, journal.Answer{Request: a.Request, Option: a.Option, Text: a.Text, By: by})

@@ -25,8 +25,8 @@ type queue interface {
 	interrupt(run string)
 }
 
-// A remote is the queue of a fleet, in which every stopped run waits for a worker.
-type remote struct {
+// A fleetQueue has other processes drive the runs. Every stopped run waits for one of those.
+type fleetQueue struct {
 	Dispatcher
 	store journal.Store
 	limit int
@@ -36,7 +36,7 @@ type remote struct {
 	counted time.Time
 }
 
-func (q *remote) Dispatch(ctx context.Context, run string) {
+func (q *fleetQueue) Dispatch(ctx context.Context, run string) {
 	q.Dispatcher.Dispatch(ctx, run)
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -44,7 +44,7 @@ func (q *remote) Dispatch(ctx context.Context, run string) {
 }
 
 // length asks the store once a second, or when the estimate says full.
-func (q *remote) length(ctx context.Context) (int, error) {
+func (q *fleetQueue) length(ctx context.Context) (int, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if age := time.Since(q.counted); age > time.Second || q.count >= q.limit && age > time.Second/10 {
@@ -58,7 +58,7 @@ func (q *remote) length(ctx context.Context) (int, error) {
 	return q.count, nil
 }
 
-func (*remote) holds(string) bool                 { return true }
-func (*remote) start(_, _ context.Context) func() { return func() {} }
-func (*remote) pickUp(context.Context) error      { return nil }
-func (*remote) interrupt(string)                  {}
+func (*fleetQueue) holds(string) bool                 { return true }
+func (*fleetQueue) start(_, _ context.Context) func() { return func() {} }
+func (*fleetQueue) pickUp(context.Context) error      { return nil }
+func (*fleetQueue) interrupt(string)                  {}

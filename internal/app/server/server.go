@@ -50,8 +50,9 @@ type Server struct {
 	rt    *engine.Runtime
 	log   *slog.Logger
 	queue queue
-	// stdio says that the server's runs stop with their caller. It neither
-	// records them as queued, nor picks up those of another server.
+	// stdio says that the server is the child of its one caller, who works in the
+	// project's directory. Its runs stop with that caller, so it neither records
+	// them as queued, nor picks up those of another server.
 	stdio     bool
 	admitting atomic.Int64 // runs on their way into the queue
 	changes   changeNotifier
@@ -64,9 +65,9 @@ type Server struct {
 func New(o Options) *Server {
 	s := &Server{opts: o, rt: o.Runtime, log: o.Log, closing: make(chan struct{})}
 	if o.Dispatcher != nil {
-		s.queue = &remote{Dispatcher: o.Dispatcher, store: s.rt.Store(), limit: o.MaxQueued}
+		s.queue = &fleetQueue{Dispatcher: o.Dispatcher, store: s.rt.Store(), limit: o.MaxQueued}
 	} else {
-		s.queue = newLocal(o)
+		s.queue = newLocalQueue(o)
 	}
 	return s
 }

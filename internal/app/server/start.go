@@ -1,0 +1,140 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
+	"github.com/convoke/convoke/journal"
+	"github.com/convoke/convoke/model"
+)
+
+// admit calls f, which adds a run to the queue, unless that is full.
+func (s *Server) admit(ctx context.Context, f func() error) error {
+	ahead := int(s.admitting.Add(1)) - 1
+	defer s.admitting.Add(-1)
+	queued, err := s.queue.length(ctx)
+	if err != nil {
+		return err
+	}
+	if queued+ahead >= s.opts.MaxQueued {
+		return refuse(http.StatusTooManyRequests, "the queue is full, with its limit of %d runs: try again later", s.opts.MaxQueued)
+	}
+	return f()
+}
+
+// start has create record a run, and dispatches that. id is the caller's name
+// for the run, if it has one. A caller that hangs up cannot leave it halfway.
+func (s *Server) start(ctx context.Context, id string, create func(context.Context) (string, error)) (run string, err error) {
+	ctx = context.WithoutCancel(ctx)
+	begin := func() error {
+		run, err = create(ctx)
+		if err != nil {
+			return err
+		}
+		return s.dispatchIfStopped(ctx, run)
+	}
+	// A repeat adds nothing to the queue, and its caller must not hear that nothing was started.
+	_, err = s.find(ctx, id)
+	if err == nil {
+		err = begin()
+	} else if errors.Is(err, journal.ErrNotFound) {
+		err = s.admit(ctx, begin)
+	}
+	return run, err
+}
+
+// startWorkflow records a run, and dispatches it. id and budget may be absent.
+func (s *Server) startWorkflow(ctx context.Context, workflow string, input any, id string, budget *model.USD, opts ...engine.RunOption) (string, error) {
+	opts = append(opts, engine.WithID(id))
+	if budget != nil {
+		limit, err := s.capBudget(ctx, workflow, *budget)
+		if err != nil {
+			return "", err
+		}
+		opts = append(opts, limit)
+	}
+	return s.start(ctx, id, func(ctx context.Context) (string, error) {
+		return s.rt.Start(ctx, workflow, input, opts...)
+	})
+}
+
+// rerun records a rerun of one of this project's runs, and dispatches it. from, id and
+// budget may be absent. No budget is above the configured one.
+func (s *Server) rerun(ctx context.Context, of, from, id string, budget *model.USD) (string, error) {
+	old, err := s.result(ctx, of)
+	if err != nil {
+		return "", err
+	}
+	if budget == nil {
+		budget = &old.Budget
+	}
+	limit, err := s.capBudget(ctx, old.Workflow, *budget)
+	if err != nil {
+		return "", err
+	}
+	return s.start(ctx, id, func(ctx context.Context) (string, error) {
+		run, _, err := s.rt.StartRerun(ctx, of, engine.WithFrom(from), engine.WithID(id), limit)
+		return run, err
+	})
+}
+
+// fix records a run that mends findings of one of this project's reviews, and dispatches it.
+func (s *Server) fix(ctx context.Context, of string, keys []string, id string) (string, error) {
+	return s.start(ctx, id, func(ctx context.Context) (string, error) {
+		run, _, err := s.rt.StartFix(ctx, of, keys, engine.WithID(id))
+		return run, err
+	})
+}
+
+// capBudget returns the option that gives a run a caller's budget, or the
+// configured one if that is lower.
+func (s *Server) capBudget(ctx context.Context, workflow string, budget model.USD) (engine.RunOption, error) {
+	report, err := s.check(ctx, workflow)
+	if err != nil {
+		return nil, err
+	}
+	if len(report.Workflows) == 0 {
+		return nil, &engine.RefusedError{Err: report.Problems}
+	}
+	// None of these is above the project's limit, and the workflow's own narrows any.
+	var ceiling model.USD
+	for _, w := range report.Workflows {
+		ceiling = max(ceiling, w.Budget)
+	}
+	return engine.WithBudget(min(budget, ceiling)), nil
+}
+
+// dispatchIfStopped dispatches a run if it is stopped. So a call that is sent twice
+// never tries a failed run again.
+func (s *Server) dispatchIfStopped(ctx context.Context, run string) error {
+	found, err := journal.Find(ctx, s.rt.Store(), run)
+	if err != nil || found.Status != journal.StatusStopped {
+		return err
+	}
+	return s.dispatch(ctx, run, record.Queuing{})
+}
+
+// resume dispatches a run of this project that has stopped or failed, and leaves any other as it is.
+func (s *Server) resume(ctx context.Context, run string) error {
+	ctx = context.WithoutCancel(ctx)
+	found, err := s.find(ctx, run)
+	if err != nil || found.Status != journal.StatusStopped && found.Status != journal.StatusFailed {
+		return err
+	}
+	return s.admit(ctx, func() error { return s.dispatch(ctx, run, record.Queuing{Retry: true}) })
+}
+
+// dispatch records that a run is queued, and then has it driven.
+func (s *Server) dispatch(ctx context.Context, run string, q record.Queuing) error {
+	if !s.stdio {
+		if err := s.rt.Queue(ctx, run, q); err != nil {
+			s.log.Error("dispatching", "run", run, "error", err)
+			return refuse(http.StatusServiceUnavailable, "run %s is recorded, but could not be queued: resume it later", run)
+		}
+	}
+	s.queue.Dispatch(ctx, run)
+	return nil
+}
