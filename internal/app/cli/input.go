@@ -39,7 +39,7 @@ func (a *app) readFile(ctx context.Context, name string, limit int) (string, err
 }
 
 // interruptible waits for read, or for ctx. Not every system can cancel a read
-// of a terminal or a pipe, so one that is given up ends with the process.
+// of a terminal or a pipe, so one that is abandoned ends with the process.
 func interruptible(ctx context.Context, read func() (string, error)) (string, error) {
 	var text string
 	done := make(chan error, 1)

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/convoke/convoke/internal/app/report"
+	"github.com/convoke/convoke/internal/app/report/plain"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/journal"
 )
@@ -109,7 +110,8 @@ func exitOf(res journal.Result) exit {
 
 // style returns how to write to one of the app's streams.
 func (a *app) style(stream any) report.Style {
-	s := report.Style{Colour: a.drawable(stream) && a.getenv("NO_COLOR") == "", Dir: a.dir}
+	colour := a.drawable(stream) && a.getenv("NO_COLOR") == ""
+	s := report.Style{Colour: plain.Colour(colour), Dir: a.dir}
 	if f, ok := stream.(*os.File); ok {
 		s.Width, _, _ = term.GetSize(int(f.Fd())) // what is no terminal has no width
 	}

@@ -135,12 +135,16 @@ func label(n *engine.Node) string {
 // remarks says on which model a step runs, when, and whom it may call.
 func remarks(n *engine.Node) string {
 	var words []string
-	for _, w := range [][2]string{{"", n.Model}, {"if ", condition(n.If)}, {"until ", condition(n.Until)},
-		{"delegates to ", strings.Join(n.Delegates, ", ")}, {"hands off to ", strings.Join(n.Handoffs, ", ")}} {
-		if w[1] != "" {
-			words = append(words, w[0]+w[1])
+	add := func(prefix, text string) {
+		if text != "" {
+			words = append(words, prefix+text)
 		}
 	}
+	add("", n.Model)
+	add("if ", condition(n.If))
+	add("until ", condition(n.Until))
+	add("delegates to ", strings.Join(n.Delegates, ", "))
+	add("hands off to ", strings.Join(n.Handoffs, ", "))
 	if n.Parts > 1 {
 		words = append(words, fmt.Sprintf("up to %d parts a round", n.Parts))
 	}

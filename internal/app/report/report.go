@@ -14,7 +14,7 @@ import (
 
 // A Style says how text is written. The zero value has no colour.
 type Style struct {
-	Colour bool
+	plain.Colour
 	// Width is the terminal's, to which findings are wrapped and previews are cut.
 	// Zero is no limit.
 	Width int
@@ -22,11 +22,6 @@ type Style struct {
 	Dir string
 	// Traced says that the trace follows a result, which then does not point to it.
 	Traced bool
-}
-
-// Paint returns text in an ink, if the style has colour.
-func (s Style) Paint(ink plain.Ink, text string) string {
-	return plain.Colour(s.Colour).Paint(ink, text)
 }
 
 // Command returns a convoke command that can be pasted into a shell.

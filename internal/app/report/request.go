@@ -21,24 +21,27 @@ func (s Style) Request(r journal.Request) string {
 	}
 	fmt.Fprintf(&b, "%s  %s   %s\n%s", s.Paint(plain.Yellow, plain.Line(r.ID)), s.Paint(plain.Bold, plain.Line(strings.ReplaceAll(string(r.Kind), "_", " "))),
 		s.Paint(plain.Dim, plain.Line(about)), plain.Indent("    ", r.Summary))
-	var rows [][]Cell
-	for _, fact := range [][2]string{{"Tool:", c.Tool}, {"Arguments:", string(c.Args)}, {"Runs:", c.Command}, {"Rule:", c.Rule}, {"Deadline:", Deadline(r)}} {
-		if fact[1] != "" {
-			rows = append(rows, []Cell{{Text: fact[0], Ink: plain.Dim}, {Text: plain.Line(fact[1])}})
+	facts := Table{Style: s, Margin: "    "}
+	fact := func(label, text string) {
+		if text != "" {
+			facts.Add(Cell{Text: label, Ink: plain.Dim}, Cell{Text: plain.Line(text)})
 		}
 	}
-	b.WriteString(Table{Style: s, Rows: rows, Margin: "    "}.String())
-	b.WriteString(plain.Indent("    | ", c.Text))
-	if last, ok := findings.Parse(c.Last); len(c.Finding) > 0 {
-		b.WriteString(plain.Indent("    | ", readable(c.Finding)))
-	} else if ok {
-		const margin = "    | "
-		listed := findings.Terminal{Width: s.Width - len(margin)}.Text(last)
-		b.WriteString(plain.Indent(margin, findings.Headline(last, false)+"\n"+listed))
-	} else {
-		b.WriteString(plain.Indent("    | ", readable(c.Last)))
+	fact("Tool:", c.Tool)
+	fact("Arguments:", string(c.Args))
+	fact("Runs:", c.Command)
+	fact("Rule:", c.Rule)
+	fact("Deadline:", Deadline(r))
+	b.WriteString(facts.String())
+
+	const margin = "    | "
+	subject := readable(c.Last)
+	if len(c.Finding) > 0 {
+		subject = readable(c.Finding)
+	} else if last, ok := findings.Parse(c.Last); ok {
+		subject = findings.Headline(last, false) + "\n" + findings.Terminal{Width: s.Width - len(margin)}.Text(last)
 	}
-	return b.String()
+	return b.String() + plain.Indent(margin, c.Text) + plain.Indent(margin, subject)
 }
 
 // Deadline says when r lapses and what happens then, or "" if it never does.

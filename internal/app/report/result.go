@@ -174,39 +174,41 @@ func mark(status journal.Status, verdict journal.Verdict) (string, plain.Ink) {
 // Next returns a run's open requests and the commands that come next, each
 // after a blank line.
 func (s Style) Next(res journal.Result) string {
-	var b strings.Builder
-	if len(res.Requests) > 0 {
-		b.WriteString("\n" + s.Inbox(res.Requests))
-	}
-	var rows [][]Cell
+	steps := Table{Style: s}
 	step := func(label string, args ...string) {
-		rows = append(rows, []Cell{{Text: label, Ink: plain.Dim}, {Text: s.Command(args...)}})
+		steps.Add(Cell{Text: label, Ink: plain.Dim}, Cell{Text: s.Command(args...)})
 	}
-	if res.Status == journal.StatusFailed || res.Status == journal.StatusStopped || res.Status == journal.StatusWaiting && len(res.Requests) == 0 {
+	r, isReview := findings.Parse(res.Output)
+	done := res.Status == journal.StatusDone
+	failed := res.Status == journal.StatusFailed
+	answered := res.Status == journal.StatusWaiting && len(res.Requests) == 0
+	if failed || answered || res.Status == journal.StatusStopped {
 		step("Resume:", "resume", res.Run)
 	}
-	if _, isReview := findings.Parse(res.Output); res.Status == journal.StatusFailed && !isReview && res.Error != nil && res.Error.Kind.OwnFault() {
+	if failed && !isReview && res.Error != nil && res.Error.Kind.OwnFault() {
 		step("Or edit its files, and:", "rerun", res.Run)
 	}
-	if res.Edited && res.Status == journal.StatusDone {
+	switch {
+	case res.Edited && done:
 		step("Apply its edits:", "apply", res.Run)
-	} else if res.Edited && res.Status != journal.StatusRunning {
+		step("See its edits:", "diff", res.Run)
+	case res.Edited && res.Status != journal.StatusRunning:
 		step("Apply its unfinished edits:", "apply", res.Run)
-	}
-	if r, _ := findings.Parse(res.Output); res.Status == journal.StatusDone && !res.Edited && r.Diff != nil && len(r.Findings) > 0 && r.Findings[0].Key != "" {
+		step("See its edits:", "diff", res.Run)
+	case done && r.Diff != nil && len(r.Findings) > 0 && r.Findings[0].Key != "":
 		step("Fix:", "fix", res.Run)
 		step("Or dismiss one:", "dismiss", "KEY", "--reason", "TEXT")
-	}
-	if res.Edited && res.Status != journal.StatusRunning {
-		step("See its edits:", "diff", res.Run)
 	}
 	if !s.Traced {
 		step("Trace:", "show", res.Run)
 	}
-	if res.Status == journal.StatusDone && len(lessons.Learn(res.Output, res.Run, time.Time{})) > 0 {
+	if done && len(lessons.Learn(res.Output, res.Run, time.Time{})) > 0 {
 		step("Learn from it:", "lessons", "learn", res.Run)
 	}
-	return b.String() + paragraph(Table{Style: s, Rows: rows}.String())
+	if len(res.Requests) == 0 {
+		return paragraph(steps.String())
+	}
+	return paragraph(s.Inbox(res.Requests)) + paragraph(steps.String())
 }
 
 func (s Style) markdown(w io.Writer, res journal.Result) error {

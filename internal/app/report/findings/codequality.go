@@ -2,7 +2,6 @@ package findings
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 
 	"github.com/convoke/convoke/internal/app/report/plain"
@@ -15,23 +14,22 @@ import (
 func CodeQuality(w io.Writer, r Result) error {
 	severities := map[level]string{levelError: "blocker", levelWarning: "major", levelNote: "minor"}
 	entries := []object{}
-	seen := map[string]int{}
-	add := func(f review.Finding, name, severity, description, key string) {
-		seen[key]++
+	seen := fingerprints{}
+	add := func(f review.Finding, name, severity, description string) {
 		file, first, _ := location(r, f)
 		entries = append(entries, object{
 			"check_name":  name,
 			"severity":    severity,
 			"description": description,
-			"fingerprint": fmt.Sprintf("%s:%d", key, seen[key]),
+			"fingerprint": seen.of(f),
 			"location":    object{"path": file, "lines": object{"begin": first}},
 		})
 	}
 	for _, f := range r.Findings {
-		add(f, "convoke/"+plain.Line(string(f.Severity)), severities[levelOf(f, r.FailOn)], plain.Block(cmp.Or(f.Issue, title(f))), keyOf(f))
+		add(f, "convoke/"+plain.Line(string(f.Severity)), severities[levelOf(f, r.FailOn)], plain.Block(cmp.Or(f.Issue, title(f))))
 	}
 	if r.Verdict == review.Incomplete {
-		add(review.Finding{}, "convoke/incomplete", "blocker", incomplete(r, plain.Line), "incomplete")
+		add(review.Finding{Key: "incomplete"}, "convoke/incomplete", "blocker", incomplete(r, plain.Line))
 	}
 	return writeJSON(w, entries)
 }

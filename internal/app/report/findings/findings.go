@@ -58,16 +58,15 @@ func Unfinished(why string) Result {
 
 // Headline is the result in one line, such as
 // "✗ revision needed · 1 P0, 2 P1 · 7 files". With colour, it holds ANSI codes.
-func Headline(r Result, colour bool) string {
-	p := plain.Colour(colour)
+func Headline(r Result, colour plain.Colour) string {
 	var words []string
 	switch r.Verdict {
 	case review.Pass:
-		words = append(words, p.Paint(plain.Green, "✓ pass"))
+		words = append(words, colour.Paint(plain.Green, "✓ pass"))
 	case review.RevisionNeeded:
-		words = append(words, p.Paint(plain.Red, "✗ revision needed"))
+		words = append(words, colour.Paint(plain.Red, "✗ revision needed"))
 	default:
-		words = append(words, p.Paint(plain.Yellow, "! incomplete, not a pass"))
+		words = append(words, colour.Paint(plain.Yellow, "! incomplete, not a pass"))
 	}
 	if tally := tally(r.Findings); tally != "" {
 		words = append(words, tally)

@@ -25,11 +25,9 @@ type object = map[string]any
 // apart by a fingerprint. So every result has both.
 func SARIF(w io.Writer, r Result) error {
 	results := []object{}
-	seen := map[string]int{}
+	seen := fingerprints{}
 	for _, f := range r.Findings {
-		key := keyOf(f)
-		seen[key]++
-		results = append(results, sarifResult(r, f, fmt.Sprintf("%s:%d", key, seen[key])))
+		results = append(results, sarifResult(r, f, seen.of(f)))
 	}
 	notes := []object{}
 	if r.Verdict == review.Incomplete {
@@ -82,10 +80,15 @@ func sarifRules() []object {
 	}
 }
 
-// keyOf makes up a key for a finding that was stored without one.
-func keyOf(f review.Finding) string {
+// fingerprints tells a report's entries apart. It counts how often each key has come.
+type fingerprints map[string]int
+
+// of returns a finding's key with its count. It makes up a key for one that was stored without.
+func (seen fingerprints) of(f review.Finding) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", f.File, cmp.Or(Code(f), f.Issue), f.Critics))
-	return cmp.Or(f.Key, fmt.Sprintf("%x", sum[:8]))
+	key := cmp.Or(f.Key, fmt.Sprintf("%x", sum[:8]))
+	seen[key]++
+	return fmt.Sprintf("%s:%d", key, seen[key])
 }
 
 func sarifResult(r Result, f review.Finding, fingerprint string) object {

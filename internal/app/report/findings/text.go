@@ -20,7 +20,7 @@ const (
 
 // A Terminal says how findings are written as text.
 type Terminal struct {
-	Colour bool
+	plain.Colour
 	// Width is where lines are wrapped. Zero wraps nothing.
 	Width int
 	// ShowProof, if not nil, returns the command that prints the proof of the
@@ -31,12 +31,12 @@ type Terminal struct {
 // Text returns what follows the [Headline]. Each paragraph starts with a blank
 // line, and a clean pass has none.
 func (t Terminal) Text(r Result) string {
-	s := screen{Terminal: t, colour: plain.Colour(t.Colour)}
+	s := screen{Terminal: t}
 	for _, f := range r.Findings {
 		s.finding(f)
 	}
 	for _, section := range sections(r) {
-		s.WriteString("\n" + s.colour.Paint(plain.Bold, section.title) + "\n")
+		s.WriteString("\n" + s.Paint(plain.Bold, section.title) + "\n")
 		for _, item := range section.items {
 			s.wrap(indent, indent+"  ", plain.Line(item))
 		}
@@ -47,18 +47,17 @@ func (t Terminal) Text(r Result) string {
 // A screen is the text so far.
 type screen struct {
 	Terminal
-	colour plain.Colour
 	strings.Builder
 }
 
 func (s *screen) finding(f review.Finding) {
-	head := s.colour.Paint(tint(f.Severity), plain.Line(string(f.Severity))) + "  "
+	head := s.Paint(severityInk(f.Severity), plain.Line(string(f.Severity))) + "  "
 	if at := Place(f); at != "" {
-		head += s.colour.Paint(plain.Bold, plain.Line(at)) + "   "
+		head += s.Paint(plain.Bold, plain.Line(at)) + "   "
 	}
-	head += s.colour.Paint(plain.Dim, plain.Line(sources(f))+" ·") + " " + s.colour.Paint(weight(f.Evidence), plain.Line(strings.Join(Marks(f), ", ")))
+	head += s.Paint(plain.Dim, plain.Line(sources(f))+" ·") + " " + s.Paint(evidenceInk(f.Evidence), plain.Line(strings.Join(Marks(f), ", ")))
 	if f.Key != "" {
-		head += s.colour.Paint(plain.Dim, plain.Line(keySuffix(f)))
+		head += s.Paint(plain.Dim, plain.Line(keySuffix(f)))
 	}
 	s.WriteString("\n")
 	s.wrap("", indent, head)
@@ -87,7 +86,7 @@ func (s *screen) proof(id string, p review.Proof) {
 	}
 	s.code(output)
 	if s.ShowProof != nil && len(p.Files) > 0 {
-		fmt.Fprintf(s, "%s%s %s\n", indent, s.colour.Paint(plain.Dim, "To run it again with its "+count(len(p.Files), "file")+":"), s.ShowProof(id))
+		fmt.Fprintf(s, "%s%s %s\n", indent, s.Paint(plain.Dim, "To run it again with its "+count(len(p.Files), "file")+":"), s.ShowProof(id))
 	}
 }
 
@@ -110,7 +109,7 @@ func (s *screen) prose(text string) {
 
 func (s *screen) code(lines []string) {
 	for _, line := range lines {
-		s.wrap(s.colour.Paint(plain.Dim, gutter), s.colour.Paint(plain.Dim, indent+": "), strings.ReplaceAll(line, "\t", "    "))
+		s.wrap(s.Paint(plain.Dim, gutter), s.Paint(plain.Dim, indent+": "), strings.ReplaceAll(line, "\t", "    "))
 	}
 }
 
@@ -135,7 +134,7 @@ func splitLines(code string) []string {
 	return strings.Split(plain.Block(code), "\n")
 }
 
-func tint(s review.Severity) plain.Ink {
+func severityInk(s review.Severity) plain.Ink {
 	switch s {
 	case review.P0:
 		return plain.Red
@@ -146,8 +145,8 @@ func tint(s review.Severity) plain.Ink {
 	}
 }
 
-// weight sets what a program established apart from what models said.
-func weight(e review.Evidence) plain.Ink {
+// evidenceInk sets what a program established apart from what models said.
+func evidenceInk(e review.Evidence) plain.Ink {
 	if e == review.Proven || e == review.Reported {
 		return plain.Bold
 	}

@@ -42,12 +42,12 @@ func Key(s *journal.Span) string {
 	return string(s.Key)
 }
 
-func (v View) branch(tb *report.Table, s *journal.Span, twig, margin string) {
-	tb.Add(append([]report.Cell{v.title(twig, s, label(s))}, append(figures(s.Attempt), remark(s))...)...)
+func (v View) branch(tb *report.Table, s *journal.Span, prefix, margin string) {
+	tb.Add(append([]report.Cell{v.title(prefix, s, label(s))}, append(figures(s.Attempt), remark(s))...)...)
 	if !s.Kind.Frame() && len(s.Attempts) > 1 {
 		for _, a := range s.Attempts[:len(s.Attempts)-1] {
 			title := v.title(margin+"  ", &journal.Span{Attempt: a}, strings.TrimSpace(fmt.Sprint("attempt ", a.N, " ", a.Model)))
-			tb.Add(append([]report.Cell{title}, append(figures(a), report.Cell{Text: trouble(a), Ink: plain.Dim})...)...)
+			tb.Add(append([]report.Cell{title}, append(figures(a), report.Cell{Text: failureLine(a), Ink: plain.Dim})...)...)
 		}
 	}
 	for i, c := range s.Children {
@@ -59,9 +59,9 @@ func (v View) branch(tb *report.Table, s *journal.Span, twig, margin string) {
 	}
 }
 
-func (v View) title(twig string, s *journal.Span, label string) report.Cell {
+func (v View) title(prefix string, s *journal.Span, label string) report.Cell {
 	sign, ink := mark(s)
-	return report.Cell{Text: twig + sign + " " + plain.Line(label), Painted: v.Paint(plain.Dim, twig) + v.Paint(ink, sign) + " " + plain.Line(label)}
+	return report.Cell{Text: prefix + sign + " " + plain.Line(label), Painted: v.Paint(plain.Dim, prefix) + v.Paint(ink, sign) + " " + plain.Line(label)}
 }
 
 // Line returns one line on a span that has just begun or ended, or "" if that
@@ -174,7 +174,7 @@ func remark(s *journal.Span) report.Cell {
 	inherited := s.Kind.Frame() && len(s.Children) > 0 && s.Kind != journal.AgentSpan
 	switch {
 	case s.Error != nil && !failsInside(s):
-		return report.Cell{Text: plain.Line(strings.Join(append(words, trouble(s.Attempt)), " · "))}
+		return report.Cell{Text: plain.Line(strings.Join(append(words, failureLine(s.Attempt)), " · "))}
 	case preview != "" && !inherited && s.Error == nil:
 		words = append(words, preview)
 	}
@@ -190,7 +190,7 @@ func failsInside(s *journal.Span) bool {
 	return false
 }
 
-func trouble(a journal.Attempt) string {
+func failureLine(a journal.Attempt) string {
 	if a.Error == nil {
 		return string(a.Status)
 	}
