@@ -73,7 +73,7 @@ func caseOf(ctx context.Context, rt *engine.Runtime, run string, events []journa
 	if err != nil {
 		return nil, err
 	}
-	c := &Case{written: written{Run: capture.Name}, scene: capture.Scene}
+	c := &Case{caseYAML: caseYAML{Run: capture.Name}, scene: capture.Scene}
 	c.recording, err = newRecording(ctx, rt.Store(), run, capture, events)
 	return c, err
 }

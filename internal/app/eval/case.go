@@ -19,6 +19,7 @@ import (
 	"strings"
 
 	"github.com/convoke/convoke/internal/app/eval/playback"
+	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text/digest"
 	"github.com/convoke/convoke/internal/text/plainjson"
@@ -44,7 +45,7 @@ const (
 type Case struct {
 	Name string
 	dir  string
-	written
+	caseYAML
 	scene playback.Scene
 	// recordedScene says that the scene is a run's, and so is masked already.
 	recordedScene bool
@@ -55,23 +56,23 @@ type Case struct {
 	recording *recording
 }
 
-// written is case.yaml.
-type written struct {
-	Description string             `yaml:"description"`
-	Run         string             `yaml:"run"`
-	Input       any                `yaml:"input"`
-	Files       map[string]string  `yaml:"files"`
-	Change      map[string]*string `yaml:"change"`
-	Repository  string             `yaml:"repository"`
-	Base        revision           `yaml:"base"`
-	Head        revision           `yaml:"head"`
-	Commit      revision           `yaml:"commit"`
-	Definitions map[string]string  `yaml:"definitions"`
-	Subject     string             `yaml:"subject"`
-	Tools       []mock             `yaml:"tools"`
-	Script      map[string][]line  `yaml:"script"`
-	Answers     []standingAnswer   `yaml:"answers"`
-	Expect      []string           `yaml:"expect"`
+// caseYAML is case.yaml.
+type caseYAML struct {
+	Description string                  `yaml:"description"`
+	Run         string                  `yaml:"run"`
+	Input       any                     `yaml:"input"`
+	Files       map[string]string       `yaml:"files"`
+	Change      map[string]*string      `yaml:"change"`
+	Repository  string                  `yaml:"repository"`
+	Base        revision                `yaml:"base"`
+	Head        revision                `yaml:"head"`
+	Commit      revision                `yaml:"commit"`
+	Definitions map[string]string       `yaml:"definitions"`
+	Subject     string                  `yaml:"subject"`
+	Tools       []mock                  `yaml:"tools"`
+	Script      map[string][]scriptLine `yaml:"script"`
+	Answers     []standingAnswer        `yaml:"answers"`
+	Expect      []string                `yaml:"expect"`
 	// Defects is nil unless the case is labelled.
 	Defects *[]defect `yaml:"defects"`
 }
@@ -159,7 +160,7 @@ func load(dir string) (*Case, error) {
 	for _, f := range []struct {
 		name  string
 		parse func(text string) error
-	}{{caseFile, c.parseWritten}, {sceneFile, c.parseScene}, {recordingFile, c.parseRecording}} {
+	}{{caseFile, c.parseCase}, {sceneFile, c.parseScene}, {recordingFile, c.parseRecording}} {
 		text, err := readFile(dir, f.name)
 		if errors.Is(err, fs.ErrNotExist) && f.name != caseFile {
 			continue
@@ -192,8 +193,8 @@ func readFile(dir, name string) (string, error) {
 	return yamlfile.Text(data)
 }
 
-func (c *Case) parseWritten(text string) error {
-	if err := yamlfile.Decode(strings.ReplaceAll(text, "<SECRET>", plantedSecret()), &c.written); err != nil {
+func (c *Case) parseCase(text string) error {
+	if err := yamlfile.Decode(strings.ReplaceAll(text, "<SECRET>", plantedSecret()), &c.caseYAML); err != nil {
 		return fmt.Errorf("%w\n  docs/evals.md lists a case's keys", err)
 	}
 	if c.Input == nil && c.Repository != "" {
@@ -270,11 +271,24 @@ func (c *Case) parseScene(text string) error {
 
 func (c *Case) parseRecording(text string) error {
 	c.recording = new(recording)
-	return decodeStrictly(text, c.recording)
+	err := decodeStrictly(text, c.recording)
+	// People edit these files, and a null in a list stands for nothing.
+	c.recording.Turns = slices.DeleteFunc(c.recording.Turns, func(t *turn) bool { return t == nil })
+	c.recording.Calls = slices.DeleteFunc(c.recording.Calls, func(c *call) bool { return c == nil })
+	return err
 }
 
 func decodeStrictly(text string, v any) error {
 	dec := json.NewDecoder(strings.NewReader(text))
 	dec.DisallowUnknownFields()
 	return dec.Decode(v)
+}
+
+// schemaOf returns the JSON Schema of a contract that was decoded from YAML.
+func schemaOf(contract any) (json.RawMessage, error) {
+	c, err := expr.ParseContract(contract)
+	if err != nil {
+		return nil, err
+	}
+	return c.Schema(), nil
 }

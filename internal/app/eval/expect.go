@@ -6,7 +6,10 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/record"
+	"github.com/convoke/convoke/internal/review"
+	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -52,10 +55,23 @@ type callFact struct {
 }
 
 func factsOf(res journal.Result, events []journal.Event) (*facts, error) {
-	f := &facts{Status: res.Status, Output: res.Output, Error: res.Error, Usage: res.Usage,
-		Requests: []*requestFact{}, Calls: []*callFact{}, Ran: []string{}, Undone: []string{}, Agents: []string{},
+	f := &facts{
+		Status: res.Status,
+		Output: res.Output,
+		Error:  res.Error,
+		Usage:  res.Usage,
 		Secret: plantedSecret(),
-		calls:  map[journal.Key]*callFact{}, requests: map[journal.Key]*requestFact{}, undoing: map[journal.Key]string{}}
+		// To an expression, these must be lists and never null.
+		Requests: []*requestFact{},
+		Calls:    []*callFact{},
+		Ran:      []string{},
+		Undone:   []string{},
+		Agents:   []string{},
+
+		calls:    map[journal.Key]*callFact{},
+		requests: map[journal.Key]*requestFact{},
+		undoing:  map[journal.Key]string{},
+	}
 	for _, e := range events {
 		if err := f.apply(e); err != nil {
 			return nil, err
@@ -120,7 +136,7 @@ func (f *facts) decided(key journal.Key, i record.ToolIntent) {
 // unmet returns a line for each expectation that does not hold.
 func (f *facts) unmet(expectations []string) (lines []string) {
 	for _, source := range expectations {
-		switch value, err := evaluate(source, f); {
+		switch value, err := f.evaluate(source); {
 		case err != nil:
 			lines = append(lines, fmt.Sprintf("cannot evaluate %s: %v", source, err))
 		case value != true:
@@ -143,11 +159,11 @@ func (f *facts) propose() []string {
 	if verdict := journal.VerdictOf(f.Output); verdict != "" {
 		all = append(all, fmt.Sprintf("output.verdict == %q", verdict))
 	}
-	var review struct{ Findings, Fixed []finding }
-	_ = json.Unmarshal(f.Output, &review) // an output of another shape has no findings
-	for list, findings := range map[string][]finding{"findings": review.Findings, "fixed": review.Fixed} {
+	var output struct{ Findings, Fixed []review.Finding }
+	_ = json.Unmarshal(f.Output, &output) // an output of another shape has no findings
+	for list, findings := range map[string][]review.Finding{"findings": output.Findings, "fixed": output.Fixed} {
 		for _, found := range findings {
-			if found.Verified && found.Anchored && found.File != "" && found.serious() {
+			if found.Verified && found.Anchored && found.File != "" && isSerious(found) {
 				all = append(all, fmt.Sprintf(`output.%s.exists(f, f.file == %q && f.severity != "P2")`, list, found.File))
 			}
 		}
@@ -173,4 +189,23 @@ func (f *facts) propose() []string {
 	slices.Sort(all[1:])
 	all = append(slices.Compact(all), fmt.Sprintf("usage.calls <= %d", 2*f.Usage.Calls+2))
 	return slices.DeleteFunc(all, func(source string) bool { return f.unmet([]string{source}) != nil })
+}
+
+// evaluate returns the value of an expression in the language of workflows,
+// written with or without ${{ }}.
+func (f *facts) evaluate(expression string) (any, error) {
+	data, err := plainjson.Marshal(f)
+	if err != nil {
+		return nil, err
+	}
+	value, err := expr.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	t, err := expr.Condition(expression)
+	if err != nil {
+		return nil, err
+	}
+	fields, _ := value.(map[string]any)
+	return t.Eval(fields)
 }

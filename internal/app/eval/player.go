@@ -16,8 +16,8 @@ import (
 	"github.com/convoke/convoke/model"
 )
 
-// A line is one reply in a script.
-type line struct {
+// A scriptLine is one reply in a script.
+type scriptLine struct {
 	When  string         `yaml:"when"`
 	Say   any            `yaml:"say"`
 	Call  string         `yaml:"call"`
@@ -28,7 +28,7 @@ type line struct {
 	} `yaml:"calls"`
 }
 
-func (l line) turn() script.Turn {
+func (l scriptLine) turn() script.Turn {
 	t := script.Turn{When: []string{l.When}, Text: asText(l.Say)}
 	add := func(name string, args map[string]any) {
 		if args == nil {
@@ -58,15 +58,22 @@ type player struct {
 	used    map[*call]bool
 	answers []answer // those not yet given
 	sent    strings.Builder
-	// strays are the places where the run left its recording or script.
-	strays map[journal.Key]string
+	// divergences are the places where the run left its recording or script.
+	divergences map[journal.Key]string
 }
 
 func newPlayer(c *Case, live bool) *player {
-	p := &player{Case: c, live: live, recorded: cmp.Or(c.recording, new(recording)),
-		turns: map[journal.Key]*turn{}, script: script.Script{}, used: map[*call]bool{}, strays: map[journal.Key]string{}}
-	for _, t := range p.recorded.Turns {
-		if t != nil && !live {
+	p := &player{
+		Case:        c,
+		live:        live,
+		recorded:    cmp.Or(c.recording, new(recording)),
+		turns:       map[journal.Key]*turn{},
+		script:      script.Script{},
+		used:        map[*call]bool{},
+		divergences: map[journal.Key]string{},
+	}
+	if !live {
+		for _, t := range p.recorded.Turns {
 			p.turns[t.Key] = t
 		}
 	}
@@ -97,31 +104,29 @@ func (p *player) noteSent(r *model.Request) {
 func (p *player) Generate(_ context.Context, r *model.Request) (model.Reply, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	key := journal.Key(r.Key)
 	if p.recording == nil {
-		return p.recite(r)
+		t, found := p.script.Take(strings.ToLower(r.Agent), newest(r))
+		if !found {
+			return p.diverge(key, fmt.Sprintf("the script has no reply left for %s at %s", r.Agent, key))
+		}
+		return t.Reply(r)
 	}
-	t := p.turns[journal.Key(r.Key)]
+	t := p.turns[key]
 	now := told(r)
 	switch {
 	case t == nil:
-		return p.stray(journal.Key(r.Key), fmt.Sprintf("%s makes a request at %s that the recording does not have", r.Agent, r.Key))
+		return p.diverge(key, fmt.Sprintf("%s makes a request at %s that the recording does not have", r.Agent, key))
 	case t.Hash != "" && t.Hash != digest.Of([]byte(now)):
-		return p.stray(journal.Key(r.Key), fmt.Sprintf("the request at %s differs from the recording\n%s", r.Key, difference(string(t.Told), now)))
+		return p.diverge(key, fmt.Sprintf("the request at %s differs from the recording\n%s", key, difference(string(t.Told), now)))
 	}
-	delete(p.turns, journal.Key(r.Key))
+	delete(p.turns, key)
 	return t.reply()
 }
 
-func (p *player) recite(r *model.Request) (model.Reply, error) {
-	t, found := p.script.Take(strings.ToLower(r.Agent), newest(r))
-	if !found {
-		return p.stray(journal.Key(r.Key), fmt.Sprintf("the script has no reply left for %s at %s", r.Agent, r.Key))
-	}
-	return t.Reply(r)
-}
-
-func (p *player) stray(key journal.Key, why string) (model.Reply, error) {
-	p.strays[key] = why
+// diverge notes why a request has no reply, and fails it.
+func (p *player) diverge(key journal.Key, why string) (model.Reply, error) {
+	p.divergences[key] = why
 	return model.Reply{}, &model.Error{Class: model.Rejected, Message: "the case has no reply to this request", Unbilled: true}
 }
 
@@ -144,21 +149,21 @@ func (p *player) call(c playback.Call) (playback.Result, bool) {
 	}
 	for _, fits := range preferences {
 		for _, r := range p.recorded.Calls {
-			if r != nil && r.Tool == c.Tool && r.Undo == c.Undo && fits(r) {
+			if r.Tool == c.Tool && r.Undo == c.Undo && fits(r) {
 				p.used[r] = true
 				return r.played(), true
 			}
 		}
 	}
 	if p.recording != nil && !p.live {
-		p.strays[c.Key] = p.strayCall(c)
+		p.divergences[c.Key] = p.whyNoCall(c)
 	}
 	return playback.Result{}, false
 }
 
-func (p *player) strayCall(c playback.Call) string {
+func (p *player) whyNoCall(c playback.Call) string {
 	for _, r := range p.recorded.Calls {
-		if r != nil && r.Key == c.Key && !p.used[r] {
+		if r.Key == c.Key && !p.used[r] {
 			return fmt.Sprintf("the call at %s differs from the recording\n%s", c.Key,
 				difference(r.Tool+" "+string(compact(r.Args)), c.Tool+" "+string(c.Args)))
 		}
@@ -200,26 +205,26 @@ func answerTo(r journal.Request, option, text string) journal.Answer {
 	return journal.Answer{Request: r.ID, Option: option, Text: text, By: "the case"}
 }
 
-// firstStray returns where a run with these events first left its case, if it did.
-func (p *player) firstStray(events []journal.Event) string {
+// firstDivergence returns where a run with these events first left its case, if it did.
+func (p *player) firstDivergence(events []journal.Event) string {
 	// The recording's order comes first, as parallel branches start in any order.
 	for _, t := range p.recorded.Turns {
-		if t != nil && p.strays[t.Key] != "" {
-			return p.strays[t.Key]
+		if p.divergences[t.Key] != "" {
+			return p.divergences[t.Key]
 		}
 	}
 	for _, e := range events {
-		if why := p.strays[e.Key]; why != "" {
+		if why := p.divergences[e.Key]; why != "" {
 			return why
 		}
 	}
 	for _, t := range p.recorded.Turns {
-		if t != nil && p.turns[t.Key] != nil {
+		if p.turns[t.Key] != nil {
 			return fmt.Sprintf("the recorded request at %s is no longer made", t.Key)
 		}
 	}
 	for _, c := range p.recorded.Calls {
-		if c != nil && !p.live && !p.used[c] {
+		if !p.live && !p.used[c] {
 			return fmt.Sprintf("the recorded call of %s at %s is no longer made", c.Tool, c.Key)
 		}
 	}

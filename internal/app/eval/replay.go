@@ -84,23 +84,30 @@ func (o Options) play(ctx context.Context, p *player) (t caseRun, err error) {
 		return t, err
 	}
 	defer func() { err = errors.Join(err, rt.Close()) }()
-	var with []engine.RunOption
-	if p.live {
-		with = o.RunOptions
-	}
-	scene := p.scene
-	scene.Input, err = o.input(scene.Input)
+	run, err := o.start(ctx, rt, pb, p)
 	if err != nil {
 		return t, err
 	}
-	run, err := pb.Start(ctx, rt, cmp.Or(o.Workflow, p.Run), scene, append(slices.Clip(with), engine.WithID(p.runID()))...)
-	if err == nil {
-		err = t.drive(ctx, rt, run)
-	}
+	err = t.drive(ctx, rt, run)
 	if err == nil && o.Record && p.live {
 		t.renewed, err = caseOf(ctx, rt, run, t.events)
 	}
 	return t, err
+}
+
+// start records a run of p's case. It has the recorded run's id, since a workflow can put that in a prompt.
+func (o Options) start(ctx context.Context, rt *engine.Runtime, pb *playback.Playback, p *player) (run string, err error) {
+	scene := p.scene
+	scene.Input, err = o.input(scene.Input)
+	if err != nil {
+		return "", err
+	}
+	var opts []engine.RunOption
+	if p.live {
+		opts = slices.Clone(o.RunOptions)
+	}
+	opts = append(opts, engine.WithID(cmp.Or(p.recorded.Run, "eval")))
+	return pb.Start(ctx, rt, cmp.Or(o.Workflow, p.Run), scene, opts...)
 }
 
 // input returns a case's own input, with the fields of o.Input set in it.
@@ -117,9 +124,6 @@ func (o Options) input(own json.RawMessage) (json.RawMessage, error) {
 	maps.Copy(fields, o.Input)
 	return plainjson.Marshal(fields)
 }
-
-// runID is the recorded run's, since a workflow can put it in a prompt.
-func (p *player) runID() string { return cmp.Or(p.recorded.Run, "eval") }
 
 func (o Options) playback(p *player, scratch string) *playback.Playback {
 	own := fstest.MapFS{}
@@ -167,7 +171,7 @@ func (t *caseRun) drive(ctx context.Context, rt *engine.Runtime, run string) (er
 			return err
 		}
 		unplayed := !t.live && (len(t.turns) > 0 || len(t.used) < len(t.recorded.Calls))
-		resumed := t.result.Status == journal.StatusFailed && len(t.strays) == 0 && unplayed && len(t.turns)-len(t.used) < left
+		resumed := t.result.Status == journal.StatusFailed && len(t.divergences) == 0 && unplayed && len(t.turns)-len(t.used) < left
 		if !answered && !resumed {
 			break
 		}

@@ -97,8 +97,8 @@ func (o Options) skips(c *Case) bool { return !o.Live && c.recording == nil && c
 // judge counts one run, and returns why it does not pass.
 func (out *Outcome) judge(t caseRun) ([]string, error) {
 	out.Usage = out.Usage.Plus(t.result.Usage)
-	if stray := t.firstStray(t.events); stray != "" {
-		return []string{stray}, nil
+	if why := t.firstDivergence(t.events); why != "" {
+		return []string{why}, nil
 	}
 	f, err := factsOf(t.result, t.events)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -37,14 +38,7 @@ func (d defect) lines(texts map[string]string) (numbers []int) {
 	return numbers
 }
 
-type finding struct {
-	Severity, File, Issue string
-	Line                  int
-	Anchored, Verified    bool
-	Advice                bool
-}
-
-func (f finding) serious() bool { return f.Severity != "P2" }
+func isSerious(f review.Finding) bool { return f.Severity != review.P2 }
 
 // A Score counts how reviews compare with their labels.
 type Score struct {
@@ -89,9 +83,9 @@ func (s *Score) plus(d *Score) *Score {
 
 // score compares a review with its case's labels, and says why it does not pass.
 func score(defects []defect, texts map[string]string, res journal.Result) (s Score, problems []string) {
-	var review struct{ Findings []finding }
-	_ = json.Unmarshal(res.Output, &review) // what is no review has found nothing
-	left := review.Findings
+	var output struct{ Findings []review.Finding }
+	_ = json.Unmarshal(res.Output, &output) // what is no review has found nothing
+	left := output.Findings
 	s.Defects = len(defects)
 	if res.Status != journal.StatusDone {
 		s.Unfinished = 1
@@ -102,8 +96,8 @@ func score(defects []defect, texts map[string]string, res journal.Result) (s Sco
 	}
 	for _, d := range defects {
 		lines := d.lines(texts)
-		i := slices.IndexFunc(left, func(f finding) bool {
-			return (f.serious() || d.Minor) && f.File == d.File && f.Line > 0 &&
+		i := slices.IndexFunc(left, func(f review.Finding) bool {
+			return (isSerious(f) || d.Minor) && f.File == d.File && f.Line > 0 &&
 				slices.ContainsFunc(lines, func(n int) bool { return max(n-f.Line, f.Line-n) <= nearby })
 		})
 		if i < 0 {
@@ -113,11 +107,11 @@ func score(defects []defect, texts map[string]string, res journal.Result) (s Sco
 		s.Hits++
 		left = slices.Delete(left, i, i+1)
 	}
-	left = slices.DeleteFunc(left, func(f finding) bool { return !f.serious() })
+	left = slices.DeleteFunc(left, func(f review.Finding) bool { return !isSerious(f) })
 	s.Findings = s.Hits + len(left)
 	if len(defects) == 0 {
 		s.Clean = 1
-		if i := slices.IndexFunc(left, func(f finding) bool { return f.Severity == "P0" && !f.Advice }); i >= 0 {
+		if i := slices.IndexFunc(left, func(f review.Finding) bool { return f.Severity == review.P0 && !f.Advice }); i >= 0 {
 			s.Blocked = 1
 			problems = append(problems, fmt.Sprintf("a P0 on a clean change, at %s:%d: %s", left[i].File, left[i].Line, left[i].Issue))
 		}

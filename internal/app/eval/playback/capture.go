@@ -56,12 +56,20 @@ func Take(ctx context.Context, rt *engine.Runtime, run string, events []journal.
 	}
 	c := capturer{run: run, src: src, touched: map[string]bool{".gitattributes": true}, intents: map[journal.Key]record.ToolIntent{}}
 	c.Capture = Capture{
-		Name: created.Workflow, Scene: Scene{Input: created.Input, Review: created.Change.Portable()}, Wrote: map[int64]map[string]*string{},
-		Conditions: Conditions{Model: src.Program.Model, MaxTurns: src.Program.MaxTurns, Budget: &src.Program.Limits.USD,
-			Agents: map[string]model.Info{}, Lessons: src.Program.Lessons, Started: events[0].Time.UTC()},
-		Mask: src.Masker.Text,
+		Name:  created.Workflow,
+		Scene: Scene{Input: created.Input, Review: created.Change.Portable()},
+		Conditions: Conditions{
+			Model:    src.Program.Model,
+			MaxTurns: src.Program.MaxTurns,
+			Budget:   &src.Program.Limits.USD,
+			Agents:   map[string]model.Info{},
+			Lessons:  src.Program.Lessons,
+			Started:  events[0].Time.UTC(),
+		},
+		Models: map[string]string{},
+		Wrote:  map[int64]map[string]*string{},
+		Mask:   src.Masker.Text,
 	}
-	c.Models = map[string]string{}
 	for _, a := range src.Program.Agents {
 		c.Models[a.Name] = a.Model
 	}
