@@ -100,7 +100,7 @@ func benchmarkFleet(b *testing.B) {
 	d, err := fleet.NewDispatcher(b.Context(), rt, address, log)
 	must(b, err)
 	b.Cleanup(d.Close)
-	background(b, d.Run)
+	background(b, reconcile(d))
 	together(b, func(id string) error {
 		ended := make(chan journal.Event, 1)
 		waiting.Store(id, ended)

@@ -37,9 +37,9 @@ const (
 	silence = 5 * time.Second
 )
 
-// attend is a run's Temporal workflow. It ends when the run ends or waits, so a
+// runWorkflow is a run's Temporal workflow. It ends when the run ends or waits, so a
 // waiting run costs Temporal nothing.
-func attend(ctx workflow.Context, run string) error {
+func runWorkflow(ctx workflow.Context, run string) error {
 	woken(ctx) // the task below comes after these
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		StartToCloseTimeout: 365 * 24 * time.Hour, // a run has bounds of its own
@@ -49,7 +49,7 @@ func attend(ctx workflow.Context, run string) error {
 	if err := workflow.ExecuteActivity(ctx, activityName, run).Get(ctx, nil); err != nil || !woken(ctx) {
 		return err
 	}
-	// The answer behind that signal may have come after the run was given up.
+	// The answer behind that signal may have come after the run was released.
 	return workflow.NewContinueAsNewError(ctx, workflowName, run)
 }
 

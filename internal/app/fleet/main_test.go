@@ -102,10 +102,7 @@ func newSite(t testing.TB, script providertest.Script) *site {
 	s.dispatcher, err = fleet.NewDispatcher(t.Context(), s.rt, s.temporal.Address, slog.New(slog.DiscardHandler))
 	must(t, err)
 	t.Cleanup(s.dispatcher.Close)
-	background(t, func(ctx context.Context) error {
-		s.dispatcher.Run(ctx)
-		return nil
-	})
+	background(t, reconcile(s.dispatcher))
 	return s
 }
 
@@ -207,5 +204,13 @@ func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+// reconcile returns d's reconciler as work for background.
+func reconcile(d *fleet.Dispatcher) func(context.Context) error {
+	return func(ctx context.Context) error {
+		d.Run(ctx)
+		return nil
 	}
 }

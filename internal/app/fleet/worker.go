@@ -17,7 +17,7 @@ import (
 )
 
 // Work drives the runs that Temporal at address hands it, at most slots at a
-// time. When ctx ends it interrupts them, gives them up to other workers, and
+// time. When ctx ends it interrupts them, releases them to other workers, and
 // returns nil.
 func Work(ctx context.Context, rt *engine.Runtime, address string, slots int, log *slog.Logger) error {
 	c, err := dial(ctx, rt, address, log)
@@ -34,7 +34,7 @@ func Work(ctx context.Context, rt *engine.Runtime, address string, slots int, lo
 		WorkerStopTimeout:                  2 * time.Minute, // longer than a store waits for its database
 		OnFatalError:                       end,
 	})
-	w.RegisterWorkflowWithOptions(attend, workflow.RegisterOptions{Name: workflowName})
+	w.RegisterWorkflowWithOptions(runWorkflow, workflow.RegisterOptions{Name: workflowName})
 	w.RegisterActivityWithOptions(func(task context.Context, run string) error {
 		defer heartbeat(task)()
 		// The run outlives its task: losing Temporal is no reason to interrupt it.

@@ -48,12 +48,12 @@ func parseCommands(c comment) []command {
 	return all
 }
 
-// obey carries out the commands that are not in done. It returns done with those
+// applyCommands carries out the commands that are not in done. It returns done with those
 // added, and a note for each that does not count.
 //
 // A command is carried out once only. A dismissal lapses when its code changes,
 // and the old comment must not dismiss the finding anew.
-func (c *Conn) obey(ctx context.Context, p page, memory *review.Memory, done []string) (nowDone, notes []string, err error) {
+func (c *Conn) applyCommands(ctx context.Context, p page, memory *review.Memory, done []string) (nowDone, notes []string, err error) {
 	nowDone = slices.Clone(done)
 	for _, comment := range p.others {
 		for _, cmd := range parseCommands(comment) {

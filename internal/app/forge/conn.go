@@ -73,7 +73,7 @@ func (c *Conn) read(ctx context.Context) (s Start, err error) {
 		last.done = nil // the memory says that it is damaged, and the dismissals are lost with it
 	}
 	s.Memory = &memory
-	s.Tie.Done, s.Notes, err = c.obey(ctx, p, s.Memory, last.done)
+	s.Tie.Done, s.Notes, err = c.applyCommands(ctx, p, s.Memory, last.done)
 	return s, err
 }
 
@@ -97,7 +97,7 @@ func (c *Conn) readPage(ctx context.Context) (page, error) {
 		c.self = self
 	}
 	comments, err := c.client.comments(ctx)
-	return sortOut(comments, c.self), err
+	return pageOf(comments, c.self), err
 }
 
 // NeedToken returns an error, with the next step, if there is no token to post with.

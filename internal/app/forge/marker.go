@@ -45,7 +45,7 @@ func markThread(key string, open bool) string {
 	return "<!-- convoke:finding " + key + " " + word + " -->\n"
 }
 
-// A page is a pull request's comments, sorted out.
+// A page is a pull request's comments, by what they are.
 type page struct {
 	// summary is nil if there is none yet.
 	summary *comment
@@ -69,8 +69,9 @@ type postedThread struct {
 	text string
 }
 
-// sortOut keeps the oldest, if two jobs that ran at once have each posted the same thing.
-func sortOut(comments []comment, self account) page {
+// pageOf sorts comments by what they are. It keeps the oldest, if two jobs that
+// ran at once have each posted the same thing.
+func pageOf(comments []comment, self account) page {
 	p := page{threads: map[string]postedThread{}}
 	for _, c := range comments {
 		own := c.author.id == self.id

@@ -178,7 +178,7 @@ func (p *posting) summary(ctx context.Context) (string, error) {
 	// Commands are tried on a copy, only to say which do not count. One that came
 	// during the review is left for the next, as the verdict does not reflect it.
 	trial, _ := review.DecodeMemory(next.memory)
-	_, notes, err := p.obey(ctx, p.page, &trial, p.Tie.Done)
+	_, notes, err := p.applyCommands(ctx, p.page, &trial, p.Tie.Done)
 	s := findings.Summary{Result: p.Result, Commit: p.Head, Threads: map[string]string{}}
 	s.Result.Notes = slices.Concat(s.Result.Notes, notes)
 	for key, t := range p.page.threads {

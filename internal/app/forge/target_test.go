@@ -183,10 +183,10 @@ func FuzzComments(f *testing.F) {
 	f.Add(markThread("a1", false))
 	f.Fuzz(func(t *testing.T, body string) {
 		c := comment{author: account{id: 2}, body: body}
-		if p := sortOut([]comment{c}, account{id: 1}); len(p.others) != 1 {
+		if p := pageOf([]comment{c}, account{id: 1}); len(p.others) != 1 {
 			t.Error("another account's comment was taken for Convoke's")
 		}
-		if p := sortOut([]comment{c}, c.author); len(p.others) == 0 && parseCommands(c) != nil {
+		if p := pageOf([]comment{c}, c.author); len(p.others) == 0 && parseCommands(c) != nil {
 			t.Error("Convoke's own comment holds a command")
 		}
 		s := parseState(body)

@@ -121,12 +121,17 @@ func (a *alert) describe(r journal.Request) {
 	a.Step = c.Step
 	a.Agent = c.Agent
 	a.Reason = r.Summary
-	for _, fact := range [][2]string{{"Tool", c.Tool}, {"Arguments", string(c.Args)}, {"Runs", c.Command},
-		{"Rule", c.Rule}, {"Text", c.Text}, {"Finding", string(c.Finding)}} {
-		if fact[1] != "" {
-			a.Detail += fact[0] + ": " + fact[1] + "\n"
+	fact := func(label, text string) {
+		if text != "" {
+			a.Detail += label + ": " + text + "\n"
 		}
 	}
+	fact("Tool", c.Tool)
+	fact("Arguments", string(c.Args))
+	fact("Runs", c.Command)
+	fact("Rule", c.Rule)
+	fact("Text", c.Text)
+	fact("Finding", string(c.Finding))
 	a.Detail = strings.TrimSpace(a.Detail)
 	a.Commands = report.Style{}.AnswerCommands(r)
 }

@@ -18,7 +18,7 @@ import (
 // pollEvery is how often a follower reads its run's journal.
 const pollEvery = time.Second
 
-var errOver = errors.New("the process has given the run up")
+var errReleased = errors.New("the process has released the run")
 
 // A follower exports a span for each attempt that ends while this process has
 // the run. Ids follow from the journal alone, so every process agrees on them,
@@ -55,7 +55,7 @@ func (t *telemetry) follow(ctx context.Context, store journal.Store, run string,
 			last = true
 		}
 		err := f.trace.Update(ctx, store, func(e journal.Event, changed []*journal.Span) error { return f.see(ctx, e, changed) })
-		if errors.Is(err, errOver) {
+		if errors.Is(err, errReleased) {
 			break
 		} else if err != nil {
 			return fmt.Errorf("spans of run %s were not exported: %w", run, err)
@@ -66,7 +66,7 @@ func (t *telemetry) follow(ctx context.Context, store journal.Store, run string,
 
 func (f *follower) see(ctx context.Context, e journal.Event, changed []*journal.Span) error {
 	if e.Kind == journal.Resumed && f.ours {
-		return errOver
+		return errReleased
 	}
 	f.ours = f.ours || e.Kind == journal.Resumed && e.Time.Equal(f.resumed)
 	for _, s := range changed {
@@ -85,7 +85,7 @@ func (f *follower) see(ctx context.Context, e journal.Event, changed []*journal.
 	}
 	f.due = f.due[:0]
 	if f.ours && e.Kind == journal.Ended {
-		return errOver
+		return errReleased
 	}
 	return nil
 }

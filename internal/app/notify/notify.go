@@ -44,8 +44,8 @@ type Notifier struct {
 	unsent  chan struct{} // holds a place for each alert under way
 	sending sync.Map      // the ids of those alerts
 	indexes sync.Map      // the *index of each run that has lately had an alert
-	warned  sync.Map
-	looking singleflight.Group
+	warned  sync.Map      // the text of each error that warn has been told of
+	lookups singleflight.Group
 }
 
 // New returns a notifier, which the caller must close. It outlives ctx, so that
@@ -54,7 +54,13 @@ type Notifier struct {
 //
 // If the project has alerts, the notifier also sends those that other processes left unsent.
 func New(ctx context.Context, runs Runs, getenv func(string) string, warn func(error)) *Notifier {
-	n := &Notifier{runs: runs, warn: warn, console: strings.TrimSpace(getenv("CONVOKE_CONSOLE_URL")), closing: make(chan struct{}), unsent: make(chan struct{}, maxUnsent)}
+	n := &Notifier{
+		runs:    runs,
+		warn:    warn,
+		console: strings.TrimSpace(getenv("CONVOKE_CONSOLE_URL")),
+		closing: make(chan struct{}),
+		unsent:  make(chan struct{}, maxUnsent),
+	}
 	n.ctx, n.abort = context.WithCancel(context.WithoutCancel(ctx))
 	var err error
 	n.otel, err = newTelemetry(n.ctx, getenv, n.report)

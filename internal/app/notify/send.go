@@ -48,7 +48,7 @@ func (n *Notifier) raise(run, event string, e journal.Event) {
 // mayBeWanted reports whether there could be anything to send or to record. A batch
 // raises thousands of requests at once, and those share one look at the store.
 func (n *Notifier) mayBeWanted(run, event string) bool {
-	wanted, _, _ := n.looking.Do(run+"\n"+event, func() (any, error) {
+	wanted, _, _ := n.lookups.Do(run+"\n"+event, func() (any, error) {
 		summary, err := journal.Find(n.ctx, n.runs.Store(), run)
 		switch {
 		case err != nil:
@@ -101,7 +101,7 @@ func (n *Notifier) send(run, event string, e journal.Event) error {
 // sinks returns where an alert goes. Finding that out reads the run's input, so
 // alerts that are raised together share one look.
 func (n *Notifier) sinks(run, event string) ([]engine.Sink, error) {
-	sinks, err, _ := n.looking.Do("sinks\n"+run+"\n"+event, func() (any, error) { return n.runs.Sinks(n.ctx, run, event) })
+	sinks, err, _ := n.lookups.Do("sinks\n"+run+"\n"+event, func() (any, error) { return n.runs.Sinks(n.ctx, run, event) })
 	return slices.Clone(sinks.([]engine.Sink)), err
 }
 

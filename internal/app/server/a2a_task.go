@@ -28,8 +28,12 @@ func (s *Server) serveCard(w http.ResponseWriter, r *http.Request, _ caller) err
 	}
 	modes := []string{"text/plain", "application/json"}
 	card := a2a.AgentCard{
-		Name: "Convoke", Description: `Runs workflows. Choose one with {"skill": ID} in a message's metadata.`, Version: s.opts.Version,
-		Capabilities: a2a.AgentCapabilities{Streaming: true}, DefaultInputModes: modes, DefaultOutputModes: modes,
+		Name:                 "Convoke",
+		Description:          `Runs workflows. Choose one with {"skill": ID} in a message's metadata.`,
+		Version:              s.opts.Version,
+		Capabilities:         a2a.AgentCapabilities{Streaming: true},
+		DefaultInputModes:    modes,
+		DefaultOutputModes:   modes,
 		SecuritySchemes:      a2a.NamedSecuritySchemes{"token": a2a.HTTPAuthSecurityScheme{Scheme: "Bearer"}},
 		SecurityRequirements: a2a.SecurityRequirementsOptions{{"token": {}}},
 	}

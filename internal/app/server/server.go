@@ -110,8 +110,11 @@ func (s *Server) Serve(ctx, abort context.Context, ln net.Listener) error {
 	}
 	wait := s.queue.start(ctx, abort)
 	web := &http.Server{
-		Handler: s.handler(), ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler:           s.handler(),
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
 	}
 	var err error
 	var serving sync.WaitGroup
