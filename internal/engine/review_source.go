@@ -8,6 +8,7 @@ import (
 
 	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
+	"github.com/convoke/convoke/internal/text/unidiff"
 	"github.com/convoke/convoke/internal/workspace"
 )
 
@@ -96,7 +97,7 @@ func (d *draft) recordSaved(ctx context.Context, diff string, bulk workspace.Bul
 	if holds {
 		derive = files.BeforeDiff
 	}
-	state, err := derive(ctx, d.id, here, review.Clean(diff))
+	state, err := derive(ctx, d.id, here, unidiff.Clean(diff))
 	if err == nil {
 		d.use(state)
 		holds, err = d.holds(ctx, state, subject) // git applies a hunk at other lines too

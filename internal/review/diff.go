@@ -109,12 +109,6 @@ func (s *Subject) MarkNotUTF8(paths []string) {
 	}
 }
 
-// Clean is [unidiff.Clean].
-func Clean(diff string) string { return unidiff.Clean(diff) }
-
-// EditedSubmodules is [unidiff.EditedSubmodules].
-func EditedSubmodules(diff string) string { return unidiff.EditedSubmodules(diff) }
-
 func pathOf(f *gitdiff.File) string {
 	if f.IsDelete {
 		return f.OldName

@@ -312,7 +312,7 @@ func FuzzParseSplitAndAnchor(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if s.Empty() && strings.TrimSpace(Clean(diff)) != "" {
+		if s.Empty() && strings.TrimSpace(unidiff.Clean(diff)) != "" {
 			t.Fatal("text was read as an empty diff")
 		}
 		parts, err := split(s, minPart, MaxBytes)

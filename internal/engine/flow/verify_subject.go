@@ -13,6 +13,7 @@ import (
 	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/text/plainjson"
+	"github.com/convoke/convoke/internal/text/unidiff"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
 )
@@ -72,7 +73,7 @@ func (t *trial) nextVersion(ctx context.Context, s durable.Scope, task string) (
 	change.Generated = next.Generated
 	change.Vendored = next.Vendored
 	// No workspace holds a submodule's files, so their work is as unreviewed as before.
-	return t.parseDiff(review.EditedSubmodules(*t.terms.Diff)+next.Diff, change)
+	return t.parseDiff(unidiff.EditedSubmodules(*t.terms.Diff)+next.Diff, change)
 }
 
 // takeDiff returns the workspace's masked diff. A review that was narrowed to
