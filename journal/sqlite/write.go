@@ -20,8 +20,6 @@ type tx struct {
 	version int64
 	// refreshes counts the looks at version that have begun.
 	refreshes atomic.Int64
-	// unsynced says that commits may not wait for the disk.
-	unsynced bool
 }
 
 const maxCachedRuns = 4096
@@ -38,13 +36,10 @@ func (t *tx) refresh() error {
 }
 
 // Transact needs no list of runs, since SQLite has one writer at a time.
-func (f *file) Transact(_ []string, sync bool, apply func(core.Tx) error) error {
+func (f *file) Transact(_ []string, apply func(core.Tx) error) error {
 	f.tx.mu.Lock()
 	defer f.tx.mu.Unlock()
-	err := f.setSync(sync)
-	if err == nil {
-		err = f.tx.exec("BEGIN IMMEDIATE")
-	}
+	err := f.tx.exec("BEGIN IMMEDIATE")
 	if err == nil {
 		err = f.tx.refresh()
 	}
@@ -59,21 +54,6 @@ func (f *file) Transact(_ []string, sync bool, apply func(core.Tx) error) error 
 		clear(f.tx.runs)
 	}
 	return f.explain(err)
-}
-
-// setSync says whether commits wait for the disk. One that does not is in the
-// write-ahead log all the same, and the next sync takes it along.
-func (f *file) setSync(sync bool) error {
-	if sync == !f.tx.unsynced {
-		return nil
-	}
-	pragma := "PRAGMA synchronous = FULL"
-	if !sync {
-		pragma = "PRAGMA synchronous = NORMAL"
-	}
-	_, err := f.conn.ExecContext(context.Background(), pragma)
-	f.tx.unsynced = !sync || err != nil // a failure must never be taken for FULL
-	return err
 }
 
 // Poll asks the writing connection, which has the answer at hand. The others

@@ -32,14 +32,8 @@ type writer struct {
 type change struct {
 	run   string
 	apply func(Tx) error
-	// claim, if not empty, is abandoned if the store fails.
-	claim Claim
-	// onlyClaims says that the change need not outlast a loss of power, since a
-	// claim ends with its process anyway.
-	onlyClaims bool
-
-	err  error
-	done chan struct{}
+	err   error
+	done  chan struct{}
 }
 
 func (c *change) settled() bool {
@@ -53,10 +47,11 @@ func (c *change) settled() bool {
 
 type refusal struct{ error }
 
-// write returns when c has been committed, or has failed. It cannot be
-// cancelled, as its caller must know which.
-func (w *writer) write(c *change) error {
-	c.done = make(chan struct{})
+// write returns when apply has been committed, or has failed. It cannot be
+// cancelled, as its caller must know which. If the store failed and claim is
+// not empty, that claim is abandoned.
+func (w *writer) write(run string, claim Claim, apply func(Tx) error) error {
+	c := &change{run: run, apply: apply, done: make(chan struct{})}
 	w.mu.Lock()
 	w.queue = append(w.queue, c)
 	w.mu.Unlock()
@@ -74,10 +69,10 @@ func (w *writer) write(c *change) error {
 	if r, ok := errors.AsType[refusal](c.err); ok || c.err == nil {
 		return r.error
 	}
-	if c.claim != "" {
+	if claim != "" {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.abandoned[c.claim] = c.run
+		w.abandoned[claim] = run
 	}
 	return c.err
 }
@@ -122,12 +117,10 @@ func (w *writer) commit(group []*change) error {
 		return errClosed
 	}
 	runs := make([]string, len(group))
-	sync := false
 	for i, c := range group {
 		runs[i] = c.run
-		sync = sync || !c.onlyClaims
 	}
-	return w.backend.Transact(runs, sync, func(tx Tx) error {
+	return w.backend.Transact(runs, func(tx Tx) error {
 		for _, c := range group {
 			c.err = c.apply(tx)
 			if c.err != nil && !errors.As(c.err, new(refusal)) {
