@@ -75,7 +75,7 @@ func ResultOf(ctx context.Context, s Store, run string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	f := newResultFold(run)
+	f := resultFold{Result: Result{Run: run, Requests: []Request{}}, open: map[string]int{}}
 	for e, err := range s.Events(ctx, run, 0) {
 		if err == nil && (e.Kind == Asked || e.Kind == Ended || e.Kind == Noted && e.Key.Base() == string(record.NoteGap)) {
 			e, err = e.Unpack(ctx, s, run)
@@ -87,23 +87,32 @@ func ResultOf(ctx context.Context, s Store, run string) (Result, error) {
 			return Result{}, err
 		}
 	}
-	return f.finish(index.Status != StatusRunning)
-}
-
-// ResultFrom is [ResultOf] for a caller that has the events of a run which nobody
-// drives, unpacked. Work that an ended event follows may be left out.
-func ResultFrom(run string, events []Event) (Result, error) {
-	f := newResultFold(run)
-	for _, e := range events {
-		if err := f.apply(e); err != nil {
+	f.finish(index.Status != StatusRunning)
+	if f.worked {
+		used, err := usageAfter(ctx, s, run, f.ended)
+		if err != nil {
 			return Result{}, err
 		}
+		f.Usage = f.Usage.Plus(used)
 	}
-	return f.finish(true)
+	return f.Result, nil
 }
 
-func newResultFold(run string) *resultFold {
-	return &resultFold{Result: Result{Run: run, Requests: []Request{}}, open: map[string]int{}}
+// usageAfter adds up the work that follows the event seq. It is a pass of its own
+// so that no work is decoded, or kept in memory, which an ending has counted already.
+func usageAfter(ctx context.Context, s Store, run string, seq int64) (Usage, error) {
+	var ledger Ledger
+	for e, err := range s.Events(ctx, run, seq) {
+		if err != nil {
+			return Usage{}, err
+		}
+		payload, err := e.Payload()
+		if err != nil {
+			return Usage{}, err
+		}
+		ledger.Apply(e, payload)
+	}
+	return ledger.Under("").Usage, nil
 }
 
 type resultFold struct {
@@ -111,10 +120,12 @@ type resultFold struct {
 	summary Summary
 	open    map[string]int // the place in Requests of each that is open
 	start   *record.Snapshot
-	work    []Event   // since the last ending, which holds the usage before it
 	driven  time.Time // when the present owner last wrote, if there is one
 	// reviewed is the tree that a round of verify last read.
 	reviewed string
+	// ended is the Seq of the last ending, and worked says that work has followed it.
+	ended  int64
+	worked bool
 }
 
 func (f *resultFold) apply(e Event) error {
@@ -143,7 +154,7 @@ func (f *resultFold) apply(e Event) error {
 			clear(f.open)
 		}
 	case Started, Finished:
-		f.work = append(f.work, e)
+		f.worked = true
 	case Asked:
 		r, err := Decode[Request](e)
 		f.open[r.ID] = len(f.Requests)
@@ -159,7 +170,8 @@ func (f *resultFold) apply(e Event) error {
 			f.Edited = end.Workspace.Tree != f.start.Tree && (f.Edited || *end.Workspace != *f.Workspace)
 			f.Workspace = end.Workspace
 		}
-		f.work = nil
+		f.ended = e.Seq
+		f.worked = false
 		f.driven = time.Time{}
 	case Noted:
 		n, err := Decode[record.Note](e)
@@ -187,7 +199,7 @@ func (f *resultFold) answered(e Event) error {
 	return err
 }
 
-func (f *resultFold) finish(ownerless bool) (Result, error) {
+func (f *resultFold) finish(ownerless bool) {
 	f.Workflow = f.summary.Workflow
 	f.Status = f.summary.Status
 	if f.Status == StatusRunning && ownerless {
@@ -206,14 +218,4 @@ func (f *resultFold) finish(ownerless bool) (Result, error) {
 	if f.Edited && (f.Status == StatusCancelled || f.Status == StatusFailed) && f.Workspace.Tree != f.reviewed {
 		f.Warnings = append(f.Warnings, "Nobody has reviewed the run's last edits. Read them before you apply them.")
 	}
-	var ledger Ledger
-	for _, e := range f.work {
-		payload, err := e.Payload()
-		if err != nil {
-			return Result{}, err
-		}
-		ledger.Apply(e, payload)
-	}
-	f.Usage = f.Usage.Plus(ledger.Under("").Usage)
-	return f.Result, nil
 }

@@ -130,7 +130,7 @@ func insideRun(b *testing.B, rt *convoke.Runtime, work func(context.Context, dur
 	if err := errors.Join(err1, err2); err != nil {
 		b.Fatal(err)
 	}
-	_, err = durable.Drive(b.Context(), durable.Job{ID: run, Owner: owner, History: history,
+	err = durable.Drive(b.Context(), durable.Job{ID: run, Owner: owner, History: history,
 		Work: func(ctx context.Context, s durable.Scope) (journal.Ending, error) {
 			work(ctx, s)
 			return journal.Ending{Status: journal.StatusDone}, nil

@@ -55,15 +55,7 @@ func (rt *Runtime) claimAndDrive(ctx context.Context, run string, why record.Res
 		return journal.Result{Run: run}, refusedIfKnown(err)
 	}
 	for again := true; again; again = errors.Is(err, journal.ErrUnseen) {
-		var history, gained []journal.Event
-		history, err = journal.Read(ctx, rt.store, run)
-		if err != nil {
-			break
-		}
-		gained, err = rt.drive(ctx, run, owner, history, why)
-		if gained != nil {
-			return journal.ResultFrom(run, append(history, gained...))
-		}
+		err = rt.drive(ctx, run, owner, why)
 	}
 	if why.Queued && errors.As(err, new(*RefusedError)) {
 		err = errors.Join(err, rt.recordStall(ctx, run, err))
@@ -91,17 +83,21 @@ func (rt *Runtime) Rollback(ctx context.Context, run string) (journal.Result, er
 }
 
 // drive runs the workflow, or its rollback, once from the top, as [durable.Drive] does.
-func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, history []journal.Event, why record.Resumption) ([]journal.Event, error) {
+func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, why record.Resumption) error {
+	history, err := journal.Read(ctx, rt.store, run)
+	if err != nil {
+		return err
+	}
 	summary := journal.Summary{Status: journal.StatusRunning}
 	for _, e := range history[1:] { // assemble reads the creation
 		if err := summary.Apply(e); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	undoing := slices.ContainsFunc(history, journal.Event.BeginsRollback)
 	why.Rollback = why.Rollback && !undoing // a rollback begins only once
 	if summary.Status.Final() && !why.Rollback || why.Queued && summary.Status != journal.StatusRunning {
-		return nil, nil
+		return nil
 	}
 	job := durable.Job{ID: run, Owner: owner, History: history}
 	if why != (record.Resumption{}) {
@@ -112,13 +108,13 @@ func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, h
 	}
 	e, err := rt.assemble(ctx, run, history[0])
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer e.close()
 	if !why.Rollback && !undoing {
 		e.Family, err = rt.family(ctx, run, e.Creation, history, e.Program, e.project, e.Gate.Masker)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		e.Gate.Repeats = e.Family.Repeats
 	}
@@ -126,7 +122,7 @@ func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, h
 	job.Owner = e.Gate.Files.WrapOwner(job.Owner)
 	if c := rt.snapshotTransfer(run, e.project); c != nil && e.Workspace != nil {
 		if err := c.Download(ctx, history); err != nil {
-			return nil, err
+			return err
 		}
 		job.Owner = c.WrapOwner(job.Owner)
 	}
@@ -134,13 +130,13 @@ func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, h
 	job.Owner = sealing
 	if slices.ContainsFunc(history, hasMask) {
 		if err := sealing.unseal(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	work := e.Rollback
 	if !why.Rollback && !undoing {
 		if err := e.project.ready(ctx, e.Program, e.box); err != nil {
-			return nil, refused(err)
+			return refused(err)
 		}
 		work = e.Forward
 	}

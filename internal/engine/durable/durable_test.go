@@ -51,7 +51,7 @@ func (b bench) drive(work func(context.Context, durable.Scope) error) (err error
 		b.Fatal(claimErr)
 	}
 	defer owner.Release(b.Context(), math.MaxInt64) //nolint:errcheck // Drive may have released it
-	_, driveErr := durable.Drive(b.Context(), durable.Job{ID: "r", Owner: owner, History: b.events(""),
+	driveErr := durable.Drive(b.Context(), durable.Job{ID: "r", Owner: owner, History: b.events(""),
 		Work: func(ctx context.Context, s durable.Scope) (journal.Ending, error) {
 			if err = work(ctx, s); errors.As(err, new(*journal.Failure)) {
 				return journal.Ending{Status: journal.StatusFailed}, nil
@@ -259,7 +259,7 @@ func TestSiblingsShareTheirCommitsAndEachIntentIsStoredBeforeItsEffect(t *testin
 			return true, err
 		}
 		owner := &tally{Owner: claimed}
-		_, err = durable.Drive(b.Context(), durable.Job{ID: "r", Owner: owner, History: b.events(""),
+		err = durable.Drive(b.Context(), durable.Job{ID: "r", Owner: owner, History: b.events(""),
 			Work: func(ctx context.Context, s durable.Scope) (journal.Ending, error) {
 				_, err := durable.Fork(ctx, s, []string{"a", "b", "c", "d"}, branch)
 				return journal.Ending{Status: journal.StatusDone}, err

@@ -41,8 +41,6 @@ type log struct {
 
 	storeLock chan struct{} // held while storing, and guards what follows
 	packer    journal.Packer
-	// outline is the stored events, less the starts and finishes of work.
-	outline []journal.Event
 }
 
 func newLog(owner journal.Owner, watch func(journal.Event), abort context.CancelCauseFunc) *log {
@@ -169,16 +167,13 @@ func (l *log) append(events, packed []journal.Event) error {
 	return nil
 }
 
-// stored is called once the store has events. It adds them to the outline, and
-// passes them to watch.
+// stored is called once the store has events.
 func (l *log) stored(events []journal.Event) {
+	if l.watch == nil {
+		return
+	}
 	for _, e := range events {
-		if e.Kind != journal.Started && e.Kind != journal.Finished {
-			l.outline = append(l.outline, e)
-		}
-		if l.watch != nil {
-			l.watch(e)
-		}
+		l.watch(e)
 	}
 }
 

@@ -51,18 +51,13 @@ type Job struct {
 //
 // If the run would wait although an answer has just arrived, the error is
 // [journal.ErrUnseen]: drive it again with its new history.
-//
-// It returns the events that it stored, without the starts and finishes of work,
-// which is enough for [journal.ResultFrom]. It returns nil if anyone has posted to
-// the run meanwhile, because only the store knows how those posts are ordered
-// among the events.
-func Drive(ctx context.Context, j Job) ([]journal.Event, error) {
+func Drive(ctx context.Context, j Job) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	r := &run{id: j.ID, owner: j.Owner, abort: abort, log: newLog(j.Owner, j.Watch, abort)}
 	r.folds = j.Folds
 	if err := r.replay(j.History); err != nil {
-		return nil, err
+		return err
 	}
 	r.history = indexHistory(j.History)
 	r.requests = newRequestTable(j.History)
@@ -80,9 +75,9 @@ func Drive(ctx context.Context, j Job) ([]journal.Event, error) {
 	polling.Wait()
 
 	if err != nil {
-		return nil, cmp.Or(r.log.flush(), err)
+		return cmp.Or(r.log.flush(), err)
 	}
-	return r.end(context.WithoutCancel(ctx), ending, j.History[len(j.History)-1].Seq)
+	return r.end(context.WithoutCancel(ctx), ending)
 }
 
 type run struct {
@@ -123,33 +118,25 @@ func (r *run) poll(ctx context.Context, stop <-chan struct{}) {
 }
 
 // end releases the run, in one commit with the events that are not stored yet.
-// known is the Seq of the last event when the run was claimed.
-func (r *run) end(ctx context.Context, ending journal.Ending, known int64) ([]journal.Event, error) {
+func (r *run) end(ctx context.Context, ending journal.Ending) error {
 	e, err := journal.NewEvent(journal.Ended, ending)
 	events, logErr := r.log.close()
 	if err = cmp.Or(logErr, err); err != nil {
-		return nil, err
+		return err
 	}
 	events = append(events, e)
 	packed := r.log.pack(events)
-	err = r.owner.Release(ctx, known, packed...)
-	posted := errors.Is(err, journal.ErrUnseen)
-	if posted {
-		seen := int64(math.MaxInt64)
-		if ending.Status == journal.StatusWaiting {
-			seen = r.requests.acted
-		}
-		err = r.owner.Release(ctx, seen, packed...)
+	// Only a run that is about to wait has a use for a post that it has not seen.
+	seen := int64(math.MaxInt64)
+	if ending.Status == journal.StatusWaiting {
+		seen = r.requests.acted
 	}
+	err = r.owner.Release(ctx, seen, packed...)
 	if errors.Is(err, journal.ErrUnseen) { // the run goes on, so store everything except its ending
-		return nil, cmp.Or(r.log.append(events[:len(events)-1], packed[:len(packed)-1]), err)
+		return cmp.Or(r.log.append(events[:len(events)-1], packed[:len(packed)-1]), err)
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		r.log.stored(events)
 	}
-	r.log.stored(events)
-	if posted {
-		return nil, nil
-	}
-	return r.log.outline, nil
+	return err
 }

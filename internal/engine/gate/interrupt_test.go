@@ -46,7 +46,7 @@ func drive(ctx context.Context, store journal.Store, by gate.Caller, t tools.Too
 	history := must(journal.Read(ctx, store, "r"))
 	options := gate.Options{Toolbox: noProcesses{}, Masker: secrets.New(secrets.Options{}), Breakers: new(breaker.Set)}
 	g := gate.New(options, record.Creation{}, history[0].Time)
-	_, err = durable.Drive(ctx, durable.Job{ID: "r", Owner: owner, History: history, Folds: []durable.Fold{g},
+	err = durable.Drive(ctx, durable.Job{ID: "r", Owner: owner, History: history, Folds: []durable.Fold{g},
 		Work: func(ctx context.Context, s durable.Scope) (journal.Ending, error) {
 			res, err = g.Call(ctx, s.Sub("check"), by, t.Name, gate.Prepare(t), []byte("{}"))
 			return journal.Ending{Status: journal.StatusDone}, err
