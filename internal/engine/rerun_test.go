@@ -206,6 +206,29 @@ func TestARunThatGoesOnAfterItsRerunKnowsOfThatOnesWrites(t *testing.T) {
 	j.world.saw(t, "pay ann")
 }
 
+func TestAnApprovalThatWasAskedForBeforeTheOtherRunsWriteDoesNotRepeatIt(t *testing.T) {
+	for _, args := range []string{"", `{"what": "anne"}`} {
+		j := newJob(t, payOnce+"require_approval: [pay]\n", promptOf)
+		waiting := j.run("job", nil).answer("ok").asks(journal.Approval).res
+		second := j.rerun(waiting.Run).answer(journal.OptionApprove).is(journal.StatusDone).res.Run
+		j.res = waiting
+		if args == "" {
+			j.answer(journal.OptionApprove)
+		} else {
+			j.approveWith(args)
+		}
+		request := j.asks(journal.Approval).res.Requests[0]
+		if !strings.Contains(request.Summary, second+" has already made this write") {
+			t.Errorf("the request is %+v", request)
+		}
+		j.world.saw(t, "pay ann")
+		j.answer(journal.OptionApprove).is(journal.StatusDone)
+		if len(j.world.log) != 2 || strings.HasSuffix(j.world.log[1], "anne") != (args != "") {
+			t.Errorf("the payments are %q", j.world.log)
+		}
+	}
+}
+
 func TestAnUndoneWriteIsMadeAgainAndAReusedOneStaysWithItsRun(t *testing.T) {
 	j := newJob(t, payOnce, promptOf)
 	first := j.run("job", nil).answer("ok").res.Run

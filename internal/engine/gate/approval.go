@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/policy/guard"
@@ -17,18 +18,42 @@ func (c *call) approvalOf(n int) durable.Scope { return c.scope.Sub(numbered("ap
 
 // askApproval has a person decide attempt n, of which the gate has said d.
 //
-// They may approve it with other arguments, which the gate then judges. It asks
+// While their request waits, another run of the same job may make the write. An
+// approval that was given without knowing that does not count, and they are asked again.
+func (c *call) askApproval(ctx context.Context, n int, d guard.Decision) (record.ToolIntent, error) {
+	intent, err := c.negotiate(ctx, c.approvalOf(n), d, "")
+	if err != nil || intent.Decision != record.Approved {
+		return intent, err
+	}
+	again := c.approvalOf(n).Beside(repeatRule)
+	if !again.Asked() && (c.warnedOfRepeat || c.repeatedBy() == "") {
+		return intent, nil
+	}
+	d, err = c.verdict(ctx)
+	if err != nil {
+		return c.intent, err
+	}
+	return c.negotiate(ctx, again, d, intent.By+" approved it, but that request did not say that the write had been made.")
+}
+
+// negotiate asks at first until the call is approved or denied.
+//
+// A person may approve it with other arguments, which the gate then judges. It asks
 // once more if it has a new reason to, or if it refuses them: a slip in the JSON
 // must not cost a run its call.
-func (c *call) askApproval(ctx context.Context, n int, d guard.Decision) (record.ToolIntent, error) {
-	at := c.approvalOf(n)
-	var complaint string
+func (c *call) negotiate(ctx context.Context, first durable.Scope, d guard.Decision, complaint string) (record.ToolIntent, error) {
+	at := first
 	for round := 2; ; round++ {
+		rule := d.Rule
+		if raised, ok := at.Request(); ok {
+			rule = raised.Context.Rule
+		}
+		c.warnedOfRepeat = strings.HasPrefix(rule, repeatRule)
 		answer, err := durable.Ask(ctx, at, c.approvalRequest(d, complaint))
 		if err != nil || answer.Option != journal.OptionApprove || answer.Args == nil {
 			return c.answered(d, answer), err
 		}
-		at = c.scope.At(c.approvalOf(n).Key().Beside(numbered("again", round)))
+		at = first.Beside(numbered("again", round))
 		shown := c.intent.Args
 		args := answer.Args
 		// The next answer is about what the next request showed, whatever the gate would say today.

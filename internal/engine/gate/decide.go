@@ -46,6 +46,8 @@ type call struct {
 	// unsure says that one of those attempts may really have had its effect, and was not just
 	// retried after an error. tried says that this process has made an attempt.
 	unsure, tried bool
+	// warnedOfRepeat says that the latest request for approval named a run that has made this write.
+	warnedOfRepeat bool
 }
 
 func newCall(g *Gate, s durable.Scope, by Caller, name string, t *Tool, args json.RawMessage) *call {
@@ -216,18 +218,25 @@ func alsoAsking(d, other guard.Decision) guard.Decision {
 	return d
 }
 
+const repeatRule = "rerun"
+
 // unlessRepeated makes d ask if the call would repeat a write of an earlier run. No rule
 // lifts that, and neither does an idempotency key, as each run has its own.
 func (c *call) unlessRepeated(d guard.Decision) guard.Decision {
-	if d.Verdict == guard.Refuse || c.Repeats == nil || c.undoes != nil || !writesOutside(c.intent) {
-		return d
-	}
-	run := c.Repeats(c.Step, c.intent)
-	if run == "" {
+	run := c.repeatedBy()
+	if d.Verdict == guard.Refuse || run == "" {
 		return d
 	}
 	reason := "run " + run + " has already made this write, or one like it"
-	return alsoAsking(guard.Decision{Verdict: guard.Ask, Rule: "rerun", Reason: reason}, d)
+	return alsoAsking(guard.Decision{Verdict: guard.Ask, Rule: repeatRule, Reason: reason}, d)
+}
+
+// repeatedBy names another run of the same job that has made the call's write, if one has.
+func (c *call) repeatedBy() (run string) {
+	if c.Repeats == nil || c.undoes != nil || !writesOutside(c.intent) {
+		return ""
+	}
+	return c.Repeats(c.Step, c.intent)
 }
 
 // lost reports whether the last attempt may or may not have had its effect.
