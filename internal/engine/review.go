@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/convoke/convoke/internal/engine/agent"
 	"github.com/convoke/convoke/internal/engine/flow"
@@ -202,11 +203,18 @@ func (d *draft) describe(ctx context.Context, diff string, change workspace.Chan
 	for _, message := range change.Messages {
 		d.Change.Messages = append(d.Change.Messages, d.masker.Text(message))
 	}
+	if !utf8.ValidString(diff) {
+		raw, err := flow.ParseDiff(diff, *d.Change, d.program.Review)
+		if err != nil {
+			return "", err
+		}
+		d.Change.NotUTF8 = raw.NotUTF8()
+		diff = string([]rune(diff)) // as the run stores it, and so as its memory knows it
+	}
 	subject, tree, err := d.survey(ctx, diff)
 	if err != nil {
 		return "", err
 	}
-	d.Change.NotUTF8 = subject.NotUTF8()
 	terms := flow.WithChange(review.Options{Task: r.Task, Quick: r.Quick, Checks: r.Checks}, *d.Change, d.program.Review)
 	past, err := d.recall(ctx, r, subject)
 	if err != nil {

@@ -96,3 +96,11 @@ func TestACheckOutsideTheSandboxNeedsTheRevisionCheckedOut(t *testing.T) {
 		t.Errorf("the error is %v", err)
 	}
 }
+
+func TestAnUnchangedReviewOfAFileThatIsNotUTF8CallsNoModel(t *testing.T) {
+	s, _ := convene(t, committed(t, "a.c", "int a;\n").Write("a.c", "int a; // \xd6\xd0\xce\xc4\n"), nil)
+	s.review(convoke.Review{}).verdict(review.Pass)
+	if s.review(convoke.Review{}).verdict(review.Pass); s.res.Usage.Calls != 0 {
+		t.Errorf("the second review made %d calls", s.res.Usage.Calls)
+	}
+}

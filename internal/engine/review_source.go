@@ -35,8 +35,11 @@ func (d *draft) collect(ctx context.Context, r Review) (change workspace.Change,
 	case d.reviewed != nil:
 		change, err = d.collectAgain(ctx, *d.reviewed, bulk)
 	case r.Diff != nil:
-		err = d.recordSaved(ctx, *r.Diff, bulk)
-		return workspace.Change{Diff: *r.Diff}, d.masker.Diff(*r.Diff, nil), err
+		if err := d.recordSaved(ctx, *r.Diff, bulk); err != nil {
+			return change, "", err
+		}
+		masked, err = files.MaskSavedDiff(ctx, unidiff.Clean(*r.Diff), d.masker)
+		return workspace.Change{Diff: *r.Diff}, masked, err
 	case r.Commit != "":
 		change, err = files.CollectPast(ctx, d.id, "", r.Commit, bulk, r.Paths...)
 	case r.Head != "":
@@ -97,7 +100,11 @@ func (d *draft) recordSaved(ctx context.Context, diff string, bulk workspace.Bul
 	if holds {
 		derive = files.BeforeDiff
 	}
-	state, err := derive(ctx, d.id, here, unidiff.Clean(diff))
+	patch, err := unidiff.Patch(unidiff.Clean(diff))
+	if err != nil {
+		return err
+	}
+	state, err := derive(ctx, d.id, here, patch)
 	if err == nil {
 		d.use(state)
 		holds, err = d.holds(ctx, state, subject) // git applies a hunk at other lines too

@@ -34,11 +34,13 @@ type side struct {
 
 func newIndex(s *Subject, tree *Tree) *index {
 	x := &index{subject: s, tree: tree, shown: map[string]*sides{}, whole: map[string]*side{}}
+	later := laterPatches(s.files)
 	for _, f := range s.files {
 		if x.shown[f.path] == nil {
 			x.shown[f.path] = new(sides)
 		}
 		for l := range f.lines() {
+			l.later = later[f]
 			if l.op != '-' {
 				x.shown[f.path].after.add(l)
 			}
@@ -142,8 +144,8 @@ func (x *index) stillHas(name, code string) bool {
 
 func (f *Finding) placeAt(name string, lines []line) {
 	f.File = name
-	f.Line = lines[0].number
-	f.EndLine = lines[len(lines)-1].number
+	f.Line = lines[0].finalNumber()
+	f.EndLine = lines[len(lines)-1].finalNumber()
 	f.Anchored = f.Line > 0
 	f.Code = codeOf(lines)
 }

@@ -116,10 +116,15 @@ func pathOf(f *gitdiff.File) string {
 	return f.NewName
 }
 
-// cutShort reports whether f's header promises new contents that do not follow.
+// cutShort reports whether f's header promises new contents that do not follow, or
+// ends before it says what has changed.
 func cutShort(f *gitdiff.File) bool {
+	if len(f.TextFragments) > 0 || f.IsBinary || f.IsDelete {
+		return false
+	}
+	silent := f.NewOIDPrefix == "" && f.NewMode == 0 && noteOn(f) == ""
 	empty := hasPrefix(f.NewOIDPrefix, "e69d", "473a") // the empty blob in SHA-1 and SHA-256
-	return len(f.TextFragments) == 0 && !f.IsBinary && !f.IsDelete && !empty && f.OldOIDPrefix != f.NewOIDPrefix
+	return silent || !empty && f.OldOIDPrefix != f.NewOIDPrefix
 }
 
 // skipReason says why f has nothing to review, or is empty.
@@ -262,6 +267,9 @@ func newHunk(frag *gitdiff.TextFragment) hunk {
 	h.span = span{next, last}
 	if frag.NewLines == 0 { // the position is that of the line before
 		h.First++
+	}
+	if frag.OldLines == 0 {
+		nextOld++
 	}
 	for _, l := range frag.Lines {
 		content, crlf := strings.CutSuffix(strings.TrimSuffix(l.Line, "\n"), "\r")

@@ -58,9 +58,11 @@ type line struct {
 	// number is the line in the new version. A removed line has its nearest
 	// neighbour's, or 0 if nothing is left of the file.
 	number int
-	// oldNumber is where a removed line stood.
+	// oldNumber is the line in the old version. An added line has that of the next.
 	oldNumber int
 	text      string
+	// later is set in an [index], if a series of patches goes on to change the line's file.
+	later *series
 }
 
 func (s *Subject) add(f *file) {

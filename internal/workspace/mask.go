@@ -19,12 +19,25 @@ type DiffMasker interface {
 // can read around each hunk, so that none shows a piece of a secret that would
 // not be known for one.
 func (w *Workspace) MaskDiff(ctx context.Context, diff string, m DiffMasker) (string, error) {
-	r, err := w.store.open(ctx)
+	masked, binary, err := w.store.mask(ctx, diff, m)
+	return blankBinary(masked, binary), err
+}
+
+// MaskSavedDiff is [Workspace.MaskDiff] for a diff from elsewhere. It blanks nothing,
+// since that diff could hide its lines by giving the id of some binary file.
+func (s *Store) MaskSavedDiff(ctx context.Context, diff string, m DiffMasker) (string, error) {
+	masked, _, err := s.mask(ctx, diff, m)
+	return masked, err
+}
+
+// mask also says which of the files that it has read are binary, by their ids.
+func (s *Store) mask(ctx context.Context, diff string, m DiffMasker) (masked string, binary map[string]bool, err error) {
+	r, err := s.open(ctx)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
-	binary := map[string]bool{}
-	masked := m.Diff(diff, func(id string) string {
+	binary = map[string]bool{}
+	masked = m.Diff(diff, func(id string) string {
 		obj, readErr := r.read(id)
 		if !errors.Is(readErr, errMissing) { // The file is absent on this side, or is a submodule.
 			err = cmp.Or(err, readErr, ctx.Err())
@@ -33,9 +46,9 @@ func (w *Workspace) MaskDiff(ctx context.Context, diff string, m DiffMasker) (st
 		return string(obj.data)
 	})
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
-	return blankBinary(masked, binary), nil
+	return masked, binary, nil
 }
 
 // blankBinary empties the removed lines and the headings of the files that were binary.

@@ -71,8 +71,11 @@ func (s *Store) derive(ctx context.Context, run string, trees func(*repo) (befor
 // patched applies a diff to a tree, in an index of its own. No file is written, so
 // no path in the diff can lead anywhere.
 func (r *repo) patched(ctx context.Context, tree, diff string, flags ...string) (string, error) {
+	if diff == "" {
+		return tree, nil
+	}
 	return r.withIndex(ctx, tree, func(g git) (string, error) {
-		_, err := g.run(ctx, diff, append([]string{"apply", "--cached", "--whitespace=nowarn"}, flags...)...)
+		_, err := g.run(ctx, diff, append([]string{"apply", "--cached", "--whitespace=nowarn", "--unidiff-zero"}, flags...)...)
 		if exitCode(err) > 0 {
 			return "", ErrNoFit
 		}

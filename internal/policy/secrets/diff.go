@@ -32,11 +32,13 @@ func (m *Masker) Diff(diff string, blob func(id string) string) string {
 
 // Input is [Masker.Value] for a run's input. A field that holds a unified diff,
 // whatever its name, is masked as the files that it is made of, and so stays a diff.
+// It loses its colour codes, which would part a secret from its name.
 func (m *Masker) Input(input any) any {
 	masked := m.Value(input)
 	fields, _ := input.(map[string]any)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		diff, _ := fields[name].(string)
+		diff = unidiff.WithoutColour(diff)
 		if !strings.Contains(diff, "\n@@ -") {
 			continue
 		}
@@ -127,6 +129,7 @@ func (e *excerpt) find(m *Masker, blob func(id string) string, keyFile bool) (sp
 	}
 	if lines == nil {
 		text, lines = e.joined()
+		spans = e.inHeadings(keyFile)
 	}
 	for _, w := range windows(lines, len(text)) {
 		part := text[w.Start:w.End]
@@ -139,6 +142,39 @@ func (e *excerpt) find(m *Masker, blob func(id string) string, keyFile bool) (sp
 		}
 	}
 	return spans
+}
+
+// inHeadings finds the pieces of secrets in headings whose file cannot be read. Git
+// cuts a heading at 80 bytes, and so may leave a start that no pattern knows.
+func (e *excerpt) inHeadings(keyFile bool) (spans []Span) {
+	const cutAt = 80
+	for _, h := range e.headings {
+		var found []Span
+		if keyFile {
+			found = keyLines(h.text, 0, len(h.text), false)
+		}
+		if len(h.text) >= cutAt {
+			found = append(found, cutSecret(h.text)...)
+		}
+		for _, s := range found {
+			spans = append(spans, Span{h.inDiff + s.Start, h.inDiff + s.End, s.Kind})
+		}
+	}
+	return spans
+}
+
+// cutSecret finds the end of a text, if that is random or is a URL's password.
+func cutSecret(text string) []Span {
+	start := backward(text, len(text), len(text), isToken)
+	_, address, isURL := strings.Cut(text[start:], "://")
+	if _, password, _ := strings.Cut(address, ":"); isURL && password != "" && !strings.ContainsAny(address, "@/") {
+		return []Span{{len(text) - len(password), len(text), kindPassword}}
+	}
+	start = backward(text, len(text), len(text), func(c byte) bool { return isName(c) || c == '+' || c == '/' })
+	if looksRandom(text[start:]) {
+		return []Span{{start, len(text), kindGeneric}}
+	}
+	return nil
 }
 
 // joined returns the lines as one text.

@@ -160,6 +160,32 @@ func TestAHunkAndItsHeadingAreMaskedAsTheirWholeFileWouldBe(t *testing.T) {
 	}
 }
 
+func TestAPieceOfASecretIsMaskedInADiffWhoseFilesCannotBeRead(t *testing.T) {
+	const hunk = "\n-old\n+new\n"
+	cut := func(start, secret string) string { return start + "«" + secret[:80-len(start)] + "»" }
+	for _, marked := range []string{
+		"--- a/s.pem\n+++ b/s.pem\n@@ -9 +9 @@ «" + noise(3, 64) + "»" + hunk,
+		"--- a/a\n+++ b/a\n@@ -9 +9 @@ " + cut(`SQLALCHEMY_DATABASE_URI = "postgresql+psycopg2://reporting:`, "Winter-is-coming-in-2024") + hunk,
+		"--- a/a\n+++ b/a\n@@ -9 +9 @@ " + cut(`DEPLOYER = "`, "github_pat_"+noise(5, 82)) + hunk,
+		"--- a/a\n+++ b/a\n@@ -9,3 +9,3 @@\n «" + noise(6, 24) + "»\n " + strings.TrimSpace(keyEnd) + hunk,
+		"--- a/a\n+++ b/a\n@@ -9 +9 @@ func (s *Server) handleRefundOfAnOrder(ctx context.Context, request *RefundReque" + hunk,
+	} {
+		m := knowing()
+		masked := m.Diff(strings.NewReplacer("«", "", "»", "").Replace(marked), nil)
+		if got := ReplaceMasks(masked, func(mask, _ string) string { return "«" + m.Restore(mask) + "»" }); got != marked {
+			t.Errorf(" got %s\nwant %s", got, marked)
+		}
+	}
+}
+
+func TestColourHidesNoSecretInAnInputThatIsADiff(t *testing.T) {
+	const diff = "\x1b[36m@@ -0,0 +1,2 @@\x1b[m\n\x1b[32m+\x1b[m\x1b[32m- name: DB_PASSWORD\x1b[m\n\x1b[32m+\x1b[m\x1b[32m  value: w1nter-is-here\x1b[m\n"
+	got := knowing().Input(map[string]any{"patch": "+++ b/a\n" + diff}).(map[string]any)
+	if kinds(got["patch"].(string)) != "+++ b/a\n@@ -0,0 +1,2 @@\n+- name: DB_PASSWORD\n+  value: [masked:password]\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestOneLineAddedToAHugeFileCostsOnlyThatLine(t *testing.T) {
 	var file strings.Builder
 	const rows = 100_000

@@ -55,6 +55,7 @@ type binding struct {
 }
 
 func isBlank(c byte) bool { return c == ' ' || c == '\t' }
+func isSpace(c byte) bool { return c <= ' ' }
 func isQuote(c byte) bool { return c == '"' || c == '\'' || c == '`' }
 
 func skipBlanks(text string, at int) int { return forward(text, at, 80, isBlank) }
@@ -111,6 +112,9 @@ func (a *binding) afterSpace(next int) {
 	case strings.HasPrefix(name, "--") && byteAt(rest, 0) != '-', strings.HasSuffix(a.text[:a.start], "ENV "):
 		a.value = next
 		a.operator = "="
+	case name == "password" && followsLogin(a.text, a.start):
+		a.value = next
+		a.operator = ":"
 	case strings.EqualFold(name, "identified") && hasPrefixFold(rest, "by "):
 		a.value = next + len("by ")
 	case name == "PASSWORD" && byteAt(rest, 0) == '\'', strings.HasSuffix(a.text[:a.start], "#define "):
@@ -118,6 +122,13 @@ func (a *binding) afterSpace(next int) {
 	case afterType(a.text, next) > next:
 		a.value = afterType(a.text, next)
 	}
+}
+
+// followsLogin reports whether text[at] follows "machine HOST login NAME", as in a .netrc.
+func followsLogin(text string, at int) bool {
+	before := strings.Fields(text[max(at-256, 0):at])
+	n := len(before)
+	return n >= 4 && before[n-4] == "machine" && before[n-2] == "login"
 }
 
 // afterType skips a type and its equals sign, as in password: str = "x", if a quote follows.
@@ -168,12 +179,13 @@ func (a binding) literal(n name) (Span, bool) {
 	text := a.text
 	at := a.value
 	if a.operator == ">" {
-		end := forward(text, at, longestLiteral, func(c byte) bool { return c != '<' && c != '\n' })
-		return Span{Start: at, End: end}, strings.HasPrefix(text[end:], "</")
+		at = forward(text, at, 80, isSpace) // the value may have a line of its own
+		end := forward(text, at, longestLiteral, func(c byte) bool { return c != '<' && c != '\r' && c != '\n' })
+		return Span{Start: at, End: end}, strings.HasPrefix(text[forward(text, end, 80, isSpace):], "</")
 	}
 	below := false
 	if next := forward(text, at, 2, func(c byte) bool { return c == '|' || c == '>' || c == '-' }); !a.tight && a.operator != "" && atLineEnd(text, next) {
-		at = forward(text, next, 80, func(c byte) bool { return c <= ' ' })
+		at = forward(text, next, 80, isSpace)
 		below = true
 	}
 	if strings.IndexByte("bru@", byteAt(text, at)) >= 0 && !a.tight && isQuote(byteAt(text, at+1)) {

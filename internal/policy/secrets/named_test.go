@@ -25,7 +25,9 @@ func TestLiteralsUnderACredentialsNameAreMaskedAndCodeIsNot(t *testing.T) {
 		"app:«Zx81!kk»@tcp(db:3306)/shop", "/login?password=«Zx81kk»&next=/", `"A=1\nDB_PASSWORD=«Zx81!kk»\nB=2"`, "ENV DB_PASSWORD «Zx81!kk»",
 		"stripe_key: «" + looseKey + "»", "HEROKU_TOKEN=«0b6c8e1e-5a77-4b0e-9a55-3c1d2f7e8a90»", "SECRET_KEY_BASE=«Zx81!kk»", "pw = '«Zx81!kk»'; db_pw = 1; use('«Zx81!kk»')",
 		"mysql -uroot -p«Zx81!kk» shop", "mysqldump -p'«Zx81 $kk»' shop", "variable \"db_password\" {\n  type = string\n  default = \"«Zx81!kk»\"\n}",
+		"machine api.example.com\n  login ann\n  password «Zx81!kk»\n", "machine h login ann password «Zx81kk7Qp»", "<password>\r\n  «Zx81!kk»\r\n</password>",
 
+		"<password>\n  <min>12</min>\n</password>", "after login the password expires2",
 		"mysql -uroot -p shop2024", "mysql -p$MYSQL_PWD2", "docker run --name mysql -p3306:3306 img", "find mysql -prune && mkdir -p2024logs",
 		"variable \"db_password\" {\n}\nvariable \"size\" {\n  default = \"db.t3.micro\"\n}",
 		"api_key = self._api_key_v2", "api_key=self._api_key_v2", "connect(password=db_password2, user=u)", "password = args.password", "Password: cfg.Password,",

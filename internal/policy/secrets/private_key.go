@@ -18,6 +18,7 @@ func findPrivateKeys(text string) (spans []Span) {
 				spans = append(spans, keyLines(text, from, min(marker, from+longestKey), false)...)
 			} else if ends {
 				spans = append(spans, keyLines(text, max(from, marker-longestKey), marker, open)...)
+				spans = append(spans, lastKeyLine(text[:marker])...)
 			}
 			from = len(text) - len(rest)
 			open = !ends
@@ -28,6 +29,20 @@ func findPrivateKeys(text string) (spans []Span) {
 	}
 	return spans
 }
+
+// lastKeyLine finds the line that a text ends with, if it is all base64. That is
+// for an excerpt which shows only the last line of a key, which may be short.
+func lastKeyLine(text string) []Span {
+	end := backward(text, len(text), 80, isSpace)
+	start := backward(text, end, 80, isBase64)
+	indent := backward(text, start, 80, isBlank)
+	if end-start < 16 || (end-start)%4 != 0 || indent > 0 && text[indent-1] != '\n' {
+		return nil
+	}
+	return []Span{{start, end, kindPrivateKey}}
+}
+
+func isBase64(c byte) bool { return isAlnum(c) || c == '+' || c == '/' || c == '=' }
 
 // keyLines finds the long runs of base64 in text[from:to], and the short one
 // that ends a key. If only one of the key's ends is known, a run must be as
@@ -45,7 +60,7 @@ func keyLines(text string, from, to int, whole bool) (spans []Span) {
 			continue
 		}
 		start := at
-		for at < to && (isAlnum(text[at]) || strings.IndexByte("+/=", text[at]) >= 0) {
+		for at < to && isBase64(text[at]) {
 			at++
 		}
 		if run := (Span{start, at, kindPrivateKey}); at-start >= long {

@@ -7,17 +7,22 @@ import (
 	"github.com/convoke/convoke/internal/text"
 )
 
-// Clean undoes what saving a diff does to it. Colour is removed only if a line
-// starts with it, which a line of a hunk cannot otherwise do.
+// Clean undoes what saving a diff does to it.
 func Clean(diff string) string {
-	diff = text.TrimBOM(diff)
-	if strings.HasPrefix(diff, "\x1b[") || strings.Contains(diff, "\n\x1b[") {
-		diff = regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(diff, "")
-	}
+	diff = WithoutColour(text.TrimBOM(diff))
 	if savedWithCRLF(diff) {
 		diff = strings.ReplaceAll(diff, "\r\n", "\n")
 	}
 	return diff
+}
+
+// WithoutColour removes colour codes, but only if a line starts with one, which a
+// line of a hunk cannot otherwise do.
+func WithoutColour(diff string) string {
+	if !strings.HasPrefix(diff, "\x1b[") && !strings.Contains(diff, "\n\x1b[") {
+		return diff
+	}
+	return regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(diff, "")
 }
 
 // savedWithCRLF reports whether the diff's own lines end in CRLF. If they do not,

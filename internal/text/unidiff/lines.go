@@ -138,7 +138,9 @@ func (s *scanner) scanOther() {
 	}
 	if ids, ok := strings.CutPrefix(s.Text, "index "); ok {
 		ids, _, _ = strings.Cut(strings.TrimSpace(ids), " ")
-		s.Old.Blob, s.New.Blob, _ = strings.Cut(ids, "..")
+		if strings.Trim(ids, "0123456789abcdef.") == "" { // git would take other text for a revision
+			s.Old.Blob, s.New.Blob, _ = strings.Cut(ids, "..")
+		}
 	}
 }
 

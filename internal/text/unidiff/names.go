@@ -17,11 +17,7 @@ func addPrefixes(lines []string) {
 		if !ok {
 			continue
 		}
-		end := i + 1
-		for end < len(lines) && hasPrefix(lines[end], "index ", "new ", "old ", "deleted ", "similarity ", "dissimilarity ", "rename ", "copy ", "--- ", "+++ ") {
-			end++
-		}
-		header := lines[i+1 : end]
+		header := headerAt(lines[i+1:])
 		from, to := bareNames(names, header)
 		if names != from+" "+to {
 			continue
@@ -35,6 +31,38 @@ func addPrefixes(lines []string) {
 			}
 		}
 	}
+}
+
+// headerAt returns the lines that belong to the "diff --git" line before them.
+func headerAt(lines []string) []string {
+	end := 0
+	for end < len(lines) && hasPrefix(lines[end], "index ", "new ", "old ", "deleted ", "similarity ", "dissimilarity ", "rename ", "copy ", "--- ", "+++ ") {
+		end++
+	}
+	return lines[:end]
+}
+
+// matchNames gives a file its new name twice where git diff --no-index has compared two
+// names and shows no text. The parser can tell two names apart only by later lines.
+func matchNames(lines []string) {
+	for i, l := range lines {
+		names, ok := strings.CutPrefix(l, "diff --git ")
+		if !ok || slices.ContainsFunc(headerAt(lines[i+1:]), func(l string) bool { return hasPrefix(l, "--- ", "rename ", "copy ") }) {
+			continue
+		}
+		for _, quote := range []string{"", `"`} {
+			if strings.Count(names, " "+quote+"b/") == 1 {
+				_, name, _ := strings.Cut(names, " "+quote+"b/")
+				lines[i] = "diff --git " + quote + "a/" + name + " " + quote + "b/" + name
+			}
+		}
+	}
+}
+
+// secondName returns B from "A and B". If the names hold " and " too, each holds it as often.
+func secondName(names string) string {
+	parts := strings.Split(names, " and ")
+	return strings.Join(parts[len(parts)/2:], " and ")
 }
 
 // bareNames returns the two names that a "diff --git" line would hold, if it had no prefixes.

@@ -39,6 +39,7 @@ func Parse(diff string) ([]*gitdiff.File, []Uncompared, error) {
 	}
 	unpad(lines)
 	addPrefixes(lines)
+	matchNames(lines)
 	files, _, err := gitdiff.Parse(strings.NewReader(strings.Join(lines, "\n")))
 	if err != nil {
 		return nil, nil, fmt.Errorf("the diff is damaged: %s; make it again with git diff", strings.TrimPrefix(err.Error(), "gitdiff: "))
@@ -74,7 +75,8 @@ func readBetween(lines []string, files []*gitdiff.File) (more []*gitdiff.File, e
 		}
 	}
 	plain := isPlain(lines)
-	byGit := false // whether the next hunk's file has git's header
+	otherHunk := regexp.MustCompile(`^(\d+(,\d+)?[acd]\d+(,\d+)?|\*{15}( .*)?) *$`) // as diff and diff -c start one
+	byGit := false                                                                  // whether the next hunk's file has git's header
 	for i := 0; i < len(lines); i++ {
 		switch l := lines[i]; {
 		case hasPrefix(l, "diff --git "):
@@ -100,8 +102,10 @@ func readBetween(lines []string, files []*gitdiff.File) (more []*gitdiff.File, e
 				more = append(more, &gitdiff.File{NewName: submodule(l), NewMode: SubmoduleMode})
 			}
 		case plain && hasPrefix(l, "Binary files ") && strings.HasSuffix(strings.TrimRight(l, " "), " differ"):
-			_, name, _ := strings.Cut(l[:strings.LastIndex(l, " differ")], " and ")
+			name := secondName(l[:strings.LastIndex(l, " differ")])
 			more = append(more, &gitdiff.File{NewName: plainPath(name), IsBinary: true})
+		case plain && otherHunk.MatchString(l):
+			return nil, fmt.Errorf("line %d: this is not a unified diff; make it again with diff -u", i+1)
 		case plain && hasPrefix(l, "Only in ") && strings.Contains(l, ": "):
 			return nil, fmt.Errorf("line %d: the diff names a file but leaves out its text; make it again with diff -ruN", i+1)
 		}
@@ -193,7 +197,7 @@ func overruns(rest []string) bool {
 	for i, l := range rest {
 		switch {
 		case l == "" || l[0] == ' ':
-		case l == "-- " || l == "--": // a mail's signature
+		case l == "-- " || l == "--", endsAttachment(l): // a mail's signature, or its end
 			return false
 		case hasPrefix(l, "--- ") && i+1 < len(rest) && hasPrefix(rest[i+1], "+++ "):
 			return false
@@ -202,6 +206,13 @@ func overruns(rest []string) bool {
 		}
 	}
 	return false
+}
+
+// endsAttachment reports whether l is the last line of git format-patch --attach,
+// such as "--------------2.39.5--".
+func endsAttachment(l string) bool {
+	version, ok := strings.CutPrefix(l, "--------------")
+	return ok && hasPrefix(version, "1.", "2.", "3.") && strings.HasSuffix(version, "--")
 }
 
 func hasPrefix(s string, prefixes ...string) bool {

@@ -1,0 +1,52 @@
+package engine_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/convoke/convoke"
+	"github.com/convoke/convoke/internal/review"
+)
+
+func TestASavedDiffFitsTheFilesThatItWasMadeFromAndIsMaskedAsTheyAre(t *testing.T) {
+	const password = "Hq7vN2xK9pL4wR8t"
+	const before = "- name: DB_PASSWORD\n  value: " + password + "\n- name: A\n  value: b\n- name: C\n"
+	for _, form := range []string{"--patch", "--color", "--no-prefix", "-U0", "--binary"} {
+		t.Run(form, func(t *testing.T) {
+			repo := committed(t, "k8s/app.yaml", before, "logo.png", "\x00a", "gone.py", "x = 1\n")
+			repo.Write("k8s/app.yaml", strings.Replace(before, "name: C", "name: D", 1), "logo.png", "\x00b", "new.py", "y = 1\n")
+			repo.Remove("gone.py").Commit("Change")
+			saved := convoke.Review{Diff: new(repo.Git("diff", form, "HEAD~") + "\n")}
+			s, _ := convene(t, repo, nil)
+			for _, files := range []string{"HEAD", "HEAD~"} {
+				repo.Git("reset", "--hard", files)
+				got := s.review(saved).verdict(review.Pass)
+				if len(got.Reviewed) != 3 || strings.Contains(fmt.Sprint(got.Notes), "does not fit") {
+					t.Errorf("at %s it reviews %v, with the notes %q", files, got.Reviewed, got.Notes)
+				}
+				if strings.Contains(*got.Diff, password) {
+					t.Errorf("at %s the diff is %s", files, *got.Diff)
+				}
+			}
+		})
+	}
+}
+
+func TestADiffAgainstABackupCopyFitsItsFile(t *testing.T) {
+	s, _ := convene(t, committed(t, "src/a.py", "x = 1\n"), nil)
+	const diff = "--- src/a.py.orig\n+++ src/a.py\n@@ -1 +1 @@\n-x = 1\n+x = 2\n--- /dev/null\n+++ src/b.py\n@@ -0,0 +1 @@\n+y = 1\n"
+	if got := s.review(convoke.Review{Diff: new(diff)}).verdict(review.Pass); strings.Contains(fmt.Sprint(got.Notes), "does not fit") {
+		t.Errorf("the notes are %q", got.Notes)
+	}
+}
+
+func TestASavedDiffCannotHideALineByNamingABinaryFile(t *testing.T) {
+	repo := committed(t, "a.py", "check()\nrun()\n", "logo.png", "\x00a")
+	diff := "diff --git a/a.py b/a.py\nindex " + repo.Git("rev-parse", "HEAD:logo.png") + "..1234567 100644\n" +
+		"--- a/a.py\n+++ b/a.py\n@@ -1,2 +1 @@\n-check()\n run()\n"
+	s, _ := convene(t, repo, nil)
+	if got := s.review(convoke.Review{Diff: &diff}).verdict(review.Pass); *got.Diff != diff {
+		t.Errorf("the diff is %s", *got.Diff)
+	}
+}

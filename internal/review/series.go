@@ -1,0 +1,48 @@
+package review
+
+import "slices"
+
+// A series is the patches that change one path, from some patch on.
+type series struct {
+	first *file
+	rest  *series
+}
+
+// laterPatches returns the patches that follow each file and have its path.
+func laterPatches(files []*file) map[*file]*series {
+	later := map[*file]*series{}
+	byPath := map[string]*series{}
+	for _, f := range slices.Backward(files) {
+		later[f] = byPath[f.path]
+		byPath[f.path] = &series{f, later[f]}
+	}
+	return later
+}
+
+// finalNumber returns where a line stands once every patch is applied.
+func (l line) finalNumber() int {
+	number := l.number
+	for s := l.later; s != nil; s = s.rest {
+		number = s.first.moved(number)
+	}
+	return number
+}
+
+// moved returns the new number of a line of the old version. A line that is removed
+// gets its nearest neighbour's.
+func (f *file) moved(old int) int {
+	shift := 0
+	for l := range f.lines() {
+		switch {
+		case l.oldNumber > old:
+			return old + shift
+		case l.op == '+':
+			shift++
+		case l.oldNumber == old:
+			return l.number
+		case l.op == '-':
+			shift--
+		}
+	}
+	return old + shift
+}
