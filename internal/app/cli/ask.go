@@ -33,19 +33,20 @@ func (a *app) prompt(ctx context.Context, question string) (string, error) {
 	return strings.TrimSpace(line), err
 }
 
-// ask puts requests to the person, and reports whether all were answered.
-func (d *driver) ask(ctx context.Context, requests []journal.Request) (bool, error) {
+// ask puts requests to the person until they leave one for later, and returns how
+// many they have answered.
+func (d *driver) ask(ctx context.Context, requests []journal.Request) (int, error) {
 	const mostInTurn = 10
 	if len(requests) > mostInTurn {
-		return false, nil // the result lists them, and says how to answer many at once
+		return 0, nil // the result lists them, and says how to answer many at once
 	}
-	for _, r := range requests {
+	for i, r := range requests {
 		fmt.Fprint(d.stderr, "\n", d.style(d.stderr).Request(r), "\n")
 		if answered, err := d.askOne(ctx, r); !answered {
-			return false, err
+			return i, err
 		}
 	}
-	return len(requests) > 0, nil
+	return len(requests), nil
 }
 
 func (d *driver) askOne(ctx context.Context, r journal.Request) (bool, error) {

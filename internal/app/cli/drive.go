@@ -52,19 +52,21 @@ func (d *driver) drive(ctx context.Context, run string, step func(context.Contex
 	if err != nil {
 		return res, d.explain(run, err)
 	}
-	for {
+	for asking := d.interactive(); ; step = d.resume {
 		stop := d.progress.show(res)
 		res, err = step(ctx, run)
 		stop()
 		d.last = res
-		answered := false
-		if err == nil && res.Status == journal.StatusWaiting && d.interactive() {
-			answered, err = d.ask(ctx, res.Requests)
-		}
-		if !answered {
+		if err != nil || res.Status != journal.StatusWaiting || !asking {
 			break
 		}
-		step = d.resume
+		var answered int
+		answered, err = d.ask(ctx, res.Requests)
+		if err != nil || answered == 0 {
+			break
+		}
+		// Those answers take effect even if the rest are left for later.
+		asking = answered == len(res.Requests)
 	}
 	if err != nil && ctx.Err() != nil {
 		fmt.Fprintf(d.stderr, "\nInterrupted. Finished work is kept.\nResume: %s\n", d.style(d.stderr).Command("resume", run))

@@ -172,7 +172,7 @@ func (s *serveCall) open(ctx context.Context) (ln net.Listener, link string, err
 
 // chooseDispatcher joins the fleet if there is one. Otherwise the server drives the runs itself.
 func (s *serveCall) chooseDispatcher(ctx context.Context, rt *engine.Runtime) (leave func(), err error) {
-	address := s.getenv("TEMPORAL_ADDRESS")
+	address := strings.TrimSpace(s.getenv("TEMPORAL_ADDRESS"))
 	store := s.getenv("CONVOKE_STORE")
 	if address == "" || !strings.Contains(store, "://") {
 		if address != "" {
