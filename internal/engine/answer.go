@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/policy/secrets"
@@ -88,6 +89,9 @@ func (rt *Runtime) AnswerThrough(ctx context.Context, a journal.Answer) (run str
 func (rt *Runtime) answer(ctx context.Context, a journal.Answer) (*storedRequest, journal.Answer, error) {
 	if size := len(a.Text) + len(a.Args); size > MaxAnswer {
 		return nil, a, refused(fmt.Errorf("the answer has %d bytes, and the limit is %d", size, MaxAnswer))
+	}
+	if !utf8.ValidString(a.Text) || !utf8.Valid(a.Args) {
+		return nil, a, refused(notUTF8("the answer"))
 	}
 	q, err := rt.findRequest(ctx, a.Request)
 	if err != nil {

@@ -37,6 +37,15 @@ func TestTextThatAnOptionDoesNotTakeIsRefused(t *testing.T) {
 	tell(t, "-- workflows/w.yaml\nsteps: [{loop: [{value: 1}], until: 'false', max: 1}]", agrees()).run("w", nil).refusesText("retry").refusesText("accept")
 }
 
+func TestAnAnswerThatIsNotUTF8IsRefused(t *testing.T) {
+	s := tell(t, "-- workflows/w.yaml\nsteps: [{ask: Who?}]", agrees()).run("w", nil)
+	_, err := s.Answer(t.Context(), journal.Answer{Request: s.res.Requests[0].ID, Option: "reply", Text: "M\xfcller"})
+	if !errors.As(err, new(*convoke.RefusedError)) || !strings.Contains(err.Error(), "not UTF-8") {
+		t.Errorf("the error is %v", err)
+	}
+	s.resume().asks(journal.Question)
+}
+
 func TestAnAsksOptionTakesTextOnlyIfTheWorkflowCanReadIt(t *testing.T) {
 	const ask = "{id: q, ask: Send?, options: [send, keep]}"
 	for steps, takesText := range map[string]bool{

@@ -35,9 +35,8 @@ func (p *Project) Input(name string) (*expr.Contract, error) {
 // give to [Runtime.Start]. A value is read as its field's type asks, so that the
 // version 1.10 stays a string. Any error is a [*RefusedError].
 func (p *Project) ReadInput(name string, in TypedInput) (any, error) {
-	// JSON would silently put U+FFFD in place of what is not UTF-8.
 	if in.Text != nil && !utf8.ValidString(*in.Text) || !utf8.ValidString(strings.Join(in.Pairs, " ")) {
-		return nil, refused(fmt.Errorf("the input of %s is not UTF-8\n  Convert it first, as with iconv -f latin1 -t utf-8", name))
+		return nil, refused(notUTF8("the input of " + name))
 	}
 	if in.Document == "" && in.Source == "" && len(in.Pairs) == 0 {
 		if in.Text == nil {
@@ -119,4 +118,9 @@ func typedValue(c *expr.Contract, key, text string) (any, error) {
 		return spec.ReadValue(key, text, f.Type)
 	}
 	return c.Coerce(key, text)
+}
+
+// notUTF8 returns the error for a text that JSON would silently store with U+FFFD in it.
+func notUTF8(what string) error {
+	return fmt.Errorf("%s is not UTF-8\n  Convert it first, as with iconv -f latin1 -t utf-8", what)
 }

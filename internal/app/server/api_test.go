@@ -90,6 +90,7 @@ func TestBadRequestsSayWhatIsWrongAndStartNothing(t *testing.T) {
 		s.expect("all", request, 400, want)
 	}
 	s.expect("all", "POST /v1/runs "+strings.Repeat(" ", maxBody+1), 413, "limit", "Expect", "100-continue")
+	s.expect("all", "POST /v1/runs {\"workflow\":\"echo\",\"input\":\"M\xfcller\"}", 400, "not UTF-8")
 	s.expect("all", "DELETE /v1/runs", 405, "POST or GET")
 	s.expect("all", "GET /v1/runs/none/events", 404, "not_found")
 	s.expect("all", "GET /v1/runs", 200, "[]")

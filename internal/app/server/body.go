@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"time"
+	"unicode/utf8"
 
 	"github.com/convoke/convoke/internal/engine"
 	"github.com/convoke/convoke/internal/text"
@@ -35,6 +36,10 @@ func readBody(w http.ResponseWriter, r *http.Request) error {
 		return tooLarge
 	}
 	_ = control.SetReadDeadline(time.Time{})
+	if !utf8.Valid(body) { // JSON would silently put U+FFFD in place of those bytes
+		return refuse(http.StatusBadRequest, "the body is not UTF-8")
+	}
+	r.ContentLength = int64(len(body)) // which a chunked body does not state
 	r.Body = io.NopCloser(bytes.NewReader(text.TrimBOM(body)))
 	return nil
 }

@@ -134,14 +134,19 @@ func (q *localQueue) pickUp(ctx context.Context) error {
 }
 
 func (q *localQueue) interrupt(run string) {
+	q.drop(run)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	switch j := q.jobs[run]; {
-	case j == nil:
-	case j.cancel != nil:
+	if j := q.jobs[run]; j != nil && j.cancel != nil {
 		j.again = false
 		j.cancel()
-	default:
+	}
+}
+
+func (q *localQueue) drop(run string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if j := q.jobs[run]; j != nil && j.cancel == nil {
 		q.waiting = slices.DeleteFunc(q.waiting, func(other *job) bool { return other == j })
 		delete(q.jobs, run)
 	}

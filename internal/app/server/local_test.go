@@ -31,6 +31,17 @@ func TestAFullQueueRefusesRunsButNoAnswerOrRepeat(t *testing.T) {
 	s.rest("asks", journal.StatusDone)
 }
 
+func TestACancelledRunGivesUpItsPlaceInTheQueue(t *testing.T) {
+	s := newSite(t).serve(Options{MaxRunning: 1, MaxQueued: 1})
+	s.begin("first", "hold", "{}")
+	<-s.held
+	s.begin("second", "echo", `"hi"`)
+	s.expect("all", "POST /v1/runs/second/cancel", 200, `"cancelled"`)
+	s.begin("third", "echo", `"hi"`)
+	close(s.release)
+	s.rest("third", journal.StatusDone)
+}
+
 func TestADrainFinishesWhatRunsAndKeepsWhatIsQueued(t *testing.T) {
 	site := newSite(t)
 	s := site.serve(Options{MaxRunning: 1})

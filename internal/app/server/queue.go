@@ -23,6 +23,8 @@ type queue interface {
 	holds(run string) bool
 	// interrupt stops driving run, if it can, and leaves it to be resumed.
 	interrupt(run string)
+	// drop frees the place of a run that waits for its turn.
+	drop(run string)
 }
 
 // A fleetQueue has other processes drive the runs. Every stopped run waits for one of those.
@@ -61,4 +63,5 @@ func (q *fleetQueue) length(ctx context.Context) (int, error) {
 func (*fleetQueue) holds(string) bool                 { return true }
 func (*fleetQueue) start(_, _ context.Context) func() { return func() {} }
 func (*fleetQueue) pickUp(context.Context) error      { return nil }
+func (*fleetQueue) drop(string)                       {}
 func (*fleetQueue) interrupt(string)                  {}

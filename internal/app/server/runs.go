@@ -101,7 +101,11 @@ func (s *Server) cancel(ctx context.Context, run string) error {
 		return err
 	}
 	defer s.changes.notify(run)
-	return s.rt.Cancel(ctx, run)
+	if err := s.rt.Cancel(ctx, run); err != nil {
+		return err
+	}
+	s.queue.drop(run)
+	return nil
 }
 
 // storable reports whether every store can search for text.
