@@ -74,7 +74,7 @@ func (rt *Runtime) deliver(ctx context.Context, run string, hand func(files *wor
 func (rt *Runtime) handOver(ctx context.Context, run string, hand func(files *workspace.Store, start, end workspace.State) error) error {
 	c, err := creation(ctx, rt.store, run)
 	if err != nil {
-		return err
+		return refusedIfKnown(err)
 	}
 	res, err := rt.Result(ctx, run)
 	if err != nil {

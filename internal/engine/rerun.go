@@ -99,7 +99,11 @@ func (rt *Runtime) redraft(ctx context.Context, run string, old record.Creation,
 	if err != nil {
 		return nil, nil, err
 	}
-	d, err := rt.draft(ctx, "", append([]RunOption{WithBudget(old.Budget), WithModel(program.Model)}, opts...))
+	res, err := rt.Result(ctx, run) // which has the budget as it was last raised
+	if err != nil {
+		return nil, nil, err
+	}
+	d, err := rt.draft(ctx, "", append([]RunOption{WithBudget(res.Budget), WithModel(program.Model)}, opts...))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -229,6 +229,14 @@ func TestAnApprovalThatWasAskedForBeforeTheOtherRunsWriteDoesNotRepeatIt(t *test
 	}
 }
 
+func TestARerunHasTheBudgetAsItWasLastRaised(t *testing.T) {
+	s := tell(t, agent("a"), agrees().costs(10))
+	first := s.run("a", "Go.", convoke.WithBudget(cent)).answer(journal.OptionRaise, "2").is(journal.StatusDone).res
+	if got := s.did(s.Rerun(t.Context(), first.Run, convoke.WithFrom("a"))).is(journal.StatusDone).res.Budget; got != 200*cent {
+		t.Errorf("the budget is %v", got)
+	}
+}
+
 func TestAnUndoneWriteIsMadeAgainAndAReusedOneStaysWithItsRun(t *testing.T) {
 	j := newJob(t, payOnce, promptOf)
 	first := j.run("job", nil).answer("ok").res.Run

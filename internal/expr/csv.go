@@ -81,6 +81,9 @@ func decodeCSV(source string, columns []Field) ([]any, error) {
 // makes these columns too costly to return.
 func readTable(source string, columns []Field) (table, error) {
 	source = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(norm.NFC.String(text.TrimBOM(source)))
+	if line := firstWideLine(source); line > 0 {
+		return table{}, fmt.Errorf("line %d has more than a million separators", line)
+	}
 	t := table{separator: separatorOf(source)}
 	if first, rest, _ := strings.Cut(source, "\n"); len(first) == len("sep=;") && strings.EqualFold(first[:4], "sep=") {
 		t.separator = rune(first[4]) // Excel's way to name it
@@ -113,6 +116,19 @@ func readTable(source string, columns []Field) (table, error) {
 		}
 		t.rows = append(t.rows, row{line, cells})
 	}
+}
+
+// firstWideLine returns the number of a line that is too costly to cut into cells, or zero.
+// The reader builds a whole row before it can be refused, at some 50 bytes a cell.
+func firstWideLine(source string) int {
+	number := 0
+	for line := range strings.Lines(source) {
+		number++
+		if len(line) > maxCost && strings.Count(line, ",")+strings.Count(line, ";")+strings.Count(line, "\t") > maxCost {
+			return number
+		}
+	}
+	return 0
 }
 
 // rowCost returns the least that a row costs: one, and one for each field that it must have.

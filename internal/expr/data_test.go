@@ -78,6 +78,9 @@ func TestACSVPastTheCostLimitIsNotReadToItsEnd(t *testing.T) {
 			t.Errorf("%s: %.200s", source, got)
 		}
 	}
+	if got := evalOn("csv.decode(text)", "id\n"+strings.Repeat(",", maxCost+1)); !strings.Contains(got, "line 2 has more than a million") {
+		t.Errorf("a line of commas gave %.200s", got)
+	}
 }
 
 func TestCheckKnowsTheColumnsOfACSV(t *testing.T) {

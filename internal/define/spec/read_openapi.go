@@ -87,7 +87,8 @@ func (l *linker) openAPIs(pattern string) {
 		}
 		doc, err := api.Document()
 		if err != nil {
-			l.errorf(api.at, "", "cannot use %s: %v", api.File, err)
+			problem, hint, _ := strings.Cut(err.Error(), "\n  ")
+			l.errorf(api.at, hint, "cannot use %s: %s", api.File, problem)
 			continue
 		}
 		delete(l.tools, name)

@@ -6,6 +6,7 @@ package media
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"image"
@@ -51,10 +52,23 @@ func Inspect(name string, data []byte) (model.Part, error) {
 	default:
 		p.Width, p.Height, err = measure(kind, data)
 	}
+	if err == nil && isCutShort(kind, data) {
+		err = errors.New("lacks its end, so it may have been copied only in part")
+	}
 	if err != nil {
 		return model.Part{}, fmt.Errorf("%s %w", name, err)
 	}
 	return p, nil
+}
+
+// isCutShort looks for the mark that ends a file. Decoding a picture would tell more,
+// but may take hundreds of megabytes. Cameras and editors put other data after the mark.
+func isCutShort(kind model.MediaType, data []byte) bool {
+	if kind == model.WebP { // its header gives the size of all that follows the first 8 bytes
+		return int64(binary.LittleEndian.Uint32(data[4:])) > int64(len(data)-8)
+	}
+	end := map[model.MediaType]string{model.PNG: "IEND", model.JPEG: "\xff\xd9", model.GIF: "\x00;", model.PDF: "%%EOF"}[kind]
+	return !bytes.Contains(data, []byte(end))
 }
 
 func measure(kind model.MediaType, data []byte) (width, height int, err error) {

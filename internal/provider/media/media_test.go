@@ -28,7 +28,7 @@ func deflate(data []byte) []byte {
 
 // packed returns a PDF whose objects are in a compressed stream.
 func packed(objects []byte) []byte {
-	return fmt.Appendf(nil, "%%PDF-1.5\n9 0 obj\n<< /Type /ObjStm /Filter /FlateDecode >>\nstream\r\n%s\nendstream\nendobj\n", deflate(objects))
+	return fmt.Appendf(nil, "%%PDF-1.5\n9 0 obj\n<< /Type /ObjStm /Filter /FlateDecode >>\nstream\r\n%s\nendstream\nendobj\n%%%%EOF\n", deflate(objects))
 }
 
 func TestAFileIsKnownByItsDataAndMeasured(t *testing.T) {
@@ -48,6 +48,9 @@ func TestAFileIsKnownByItsDataAndMeasured(t *testing.T) {
 		got, err := media.Inspect("scan.png", want.Data)
 		if err != nil || got.Type != want.Type || got.Width != want.Width || got.Height != want.Height || got.Pages != want.Pages {
 			t.Errorf("a %s was read as a %s of %d by %d with %d pages, %v", want.Type, got.Type, got.Width, got.Height, got.Pages, err)
+		}
+		if _, err := media.Inspect("scan.png", want.Data[:len(want.Data)-6]); err == nil {
+			t.Errorf("a %s was taken without its end", want.Type)
 		}
 	}
 }

@@ -52,7 +52,7 @@ func TestAReplyIsDecodedByItsByteOrderMarkAndElseByItsCharset(t *testing.T) {
 
 func TestAPDFIsAttachedEvenIfSomethingBlankPrecedesItsHeader(t *testing.T) {
 	for _, lead := range []string{"", "\r\n", "\ufeff"} {
-		text, files := get(t, "application/pdf", lead+"%PDF-1.4\n1 0 obj <</Type /Page>> endobj\n")
+		text, files := get(t, "application/pdf", lead+"%PDF-1.4\n1 0 obj <</Type /Page>> endobj\n%%EOF\n")
 		if len(files) != 1 || files[0].Pages != 1 {
 			t.Errorf("after %q: got the text %q and %d files", lead, text, len(files))
 		}

@@ -2,6 +2,7 @@ package http
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -180,7 +181,7 @@ func (r reply) text() string {
 	}
 	decoded := text.Decode(r.body)
 	if text.IsBinary([]byte(decoded)) {
-		return fmt.Sprintf("[%d bytes of %s, not shown]", len(r.body), mediaType)
+		return fmt.Sprintf("[%d bytes of %s, not shown]", len(r.body), cmp.Or(mediaType, "binary data"))
 	}
 	return decoded
 }
