@@ -82,6 +82,18 @@ func TestTheGateJudgesChangedArgumentsAndAsksAgain(t *testing.T) {
 	w.saw(t, "pay much")
 }
 
+func TestAWideRuleDoesNotHideANarrowOneFromChangedArguments(t *testing.T) {
+	w := new(world)
+	s := tell(t, `-- guard.yaml
+require_approval: [pay, {tool: pay, when: "args.what == 'much'"}]
+-- workflows/w.yaml
+steps: [{tool: pay, with: {what: some}}]`, agrees(), w.tool("pay", tool.Write))
+	s.run("w", nil).approveWith(`{"what": "much"}`).shows(`{"what":"much"}`, "another reason")
+	w.saw(t)
+	s.approveWith(`{"what": "little"}`).is(journal.StatusDone)
+	w.saw(t, "pay little")
+}
+
 func TestChangedArgumentsHoldForARetryAndAnUndo(t *testing.T) {
 	var w world
 	w.once("pay less", tool.ErrUnknown)

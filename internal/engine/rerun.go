@@ -76,7 +76,6 @@ func (rt *Runtime) draftRerun(ctx context.Context, run string, opts []RunOption)
 	if err != nil {
 		return nil, nil, errors.Join(err, d.drop(ctx))
 	}
-	d.Rerun.Writes = family.Writes()
 	var files *workspace.Workspace
 	if d.Workspace != nil {
 		files = d.project.files.Workspace(d.id, "", workspace.State(*d.Workspace), workspace.Options{})
@@ -99,11 +98,7 @@ func (rt *Runtime) redraft(ctx context.Context, run string, old record.Creation,
 	if err != nil {
 		return nil, nil, err
 	}
-	res, err := rt.Result(ctx, run) // which has the budget as it was last raised
-	if err != nil {
-		return nil, nil, err
-	}
-	d, err := rt.draft(ctx, "", append([]RunOption{WithBudget(res.Budget), WithModel(program.Model)}, opts...))
+	d, err := rt.draft(ctx, "", append([]RunOption{WithBudget(old.Budget), WithModel(program.Model)}, opts...))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -194,7 +189,7 @@ func (rt *Runtime) family(ctx context.Context, run string, c record.Creation, hi
 		next = append(next, rerun.Relatives(past.Creation, events)...)
 	}
 	masker.Unsent() // this run stores the values that it comes to use
-	return rerun.NewFamily(run, c, program, others)
+	return rerun.NewFamily(run, c, program, others), nil
 }
 
 func (rt *Runtime) past(ctx context.Context, run string, p *Project, masker *secrets.Masker) (*rerun.Past, []journal.Event, error) {

@@ -174,9 +174,9 @@ func TestAWriteIsNeverRepeatedUnasked(t *testing.T) {
 			j.edit(".convoke/workflows/job.yaml", "charge, tool: pay, with: {what: ann", "bill, tool: pay, with: {what: Ann")
 			return j.rerun(first)
 		},
-		"after the first run was pruned": func(j *job, first string) *story {
+		"after a prune": func(j *job, first string) *story {
 			j.rerun(first, convoke.WithFrom("check")).asks(journal.Question)
-			if pruned, err := j.Prune(j.Context(), time.Now()); err != nil || len(pruned.Deleted) != 1 {
+			if pruned, err := j.Prune(j.Context(), time.Now()); err != nil || len(pruned.Deleted) != 0 || len(pruned.Related) != 1 {
 				j.Fatal(pruned, err)
 			}
 			return j.answer("ok")
@@ -229,12 +229,58 @@ func TestAnApprovalThatWasAskedForBeforeTheOtherRunsWriteDoesNotRepeatIt(t *test
 	}
 }
 
-func TestARerunHasTheBudgetAsItWasLastRaised(t *testing.T) {
-	s := tell(t, agent("a"), agrees().costs(10))
-	first := s.run("a", "Go.", convoke.WithBudget(cent)).answer(journal.OptionRaise, "2").is(journal.StatusDone).res
-	if got := s.did(s.Rerun(t.Context(), first.Run, convoke.WithFrom("a"))).is(journal.StatusDone).res.Budget; got != 200*cent {
-		t.Errorf("the budget is %v", got)
+func TestAnApprovalOfARepeatCoversOnlyTheRunsThatItNamed(t *testing.T) {
+	j := newJob(t, payOnce, promptOf)
+	first := j.run("job", nil).answer("ok").is(journal.StatusDone).res.Run
+	waiting := j.rerun(first, convoke.WithFrom("charge")).asks(journal.Approval).res
+	third := j.rerun(first, convoke.WithFrom("charge")).answer(journal.OptionApprove).is(journal.StatusDone).res.Run
+	j.res = waiting
+	if request := j.answer(journal.OptionApprove).asks(journal.Approval).res.Requests[0]; !strings.Contains(request.Summary, third) {
+		t.Errorf("the request is %+v", request)
 	}
+	j.world.saw(t, "pay ann", "pay ann")
+}
+
+func TestARetryOfAWriteInDoubtAsksIfARerunHasMadeItSince(t *testing.T) {
+	w := new(world)
+	w.once("pay ann", tool.ErrUnknown)
+	s := tell(t, payOnce, agrees(), w.tool("pay", tool.Write))
+	doubtful := s.run("job", nil).answer("ok").asks(journal.InDoubt).res
+	s.did(s.Rerun(t.Context(), doubtful.Run)).answer(journal.OptionApprove).is(journal.StatusDone)
+	made := len(w.log)
+	s.res = doubtful
+	if s.answer(journal.OptionRetry).asks(journal.Approval); len(w.log) != made {
+		t.Errorf("the payments are %q", w.log)
+	}
+	s.answer(journal.OptionApprove).is(journal.StatusDone)
+}
+
+func TestARunAndItsRerunsArePrunedTogether(t *testing.T) {
+	j := newJob(t, payOnce, promptOf)
+	waiting := j.run("job", nil).asks(journal.Question).res
+	second := j.rerun(waiting.Run).answer("ok").is(journal.StatusDone).res.Run
+	j.rerun(second).is(journal.StatusDone)
+	if pruned, err := j.Prune(t.Context(), time.Now()); err != nil || len(pruned.Deleted) != 0 || len(pruned.Related) != 2 {
+		t.Fatal(pruned, err)
+	}
+	j.res = waiting
+	j.answer("ok").answer(journal.OptionDeny).is(journal.StatusFailed)
+	if pruned, err := j.Prune(t.Context(), time.Now()); err != nil || len(pruned.Deleted) != 3 {
+		t.Fatal(pruned, err)
+	}
+	j.world.saw(t, "pay ann")
+}
+
+func TestARerunDoesNotGoOnFromAWriteThatWasUndoneMeanwhile(t *testing.T) {
+	j := newJob(t, "-- workflows/job.yaml\nsteps: [{id: charge, tool: pay, with: {what: ann}}, {ask: Ship?, options: [ok]}]", promptOf)
+	first := j.run("job", nil).asks(journal.Question).res.Run
+	waiting := j.rerun(first).asks(journal.Question).res
+	j.did(j.Rollback(t.Context(), first)).is(journal.StatusCancelled)
+	j.res = waiting
+	if failure := j.answer("ok").is(journal.StatusFailed).res.Error; !strings.Contains(failure.Message, "has since undone its write") {
+		t.Errorf("the failure is %v", failure)
+	}
+	j.plans(waiting.Run, "run charge, run ask")
 }
 
 func TestAnUndoneWriteIsMadeAgainAndAReusedOneStaysWithItsRun(t *testing.T) {
@@ -278,7 +324,7 @@ steps:
 	j.world.saw(t, "look page")
 }
 
-func TestReusedEditsAndSecretsOutliveTheRunThatMadeThem(t *testing.T) {
+func TestARerunHasTheEditsAndSecretsOfTheStepsThatItReused(t *testing.T) {
 	const secret = "DB_PASSWORD=Xk9#mQ2$vL7p!aZ4"
 	j := newJob(t, `-- workflows/job.yaml
 input: {line: string}
@@ -293,18 +339,6 @@ steps:
 	j.plans(first, "reuse write, reuse seen, run check, run pay")
 	second := j.rerun(first).asks(journal.Question).res
 
-	if _, err := j.Apply(t.Context(), first); err != nil { // or prune would keep it
-		t.Fatal(err)
-	}
-	if err := j.Cancel(t.Context(), first); err != nil {
-		t.Fatal(err)
-	}
-	if pruned, err := j.Prune(t.Context(), time.Now()); err != nil || len(pruned.Deleted) != 1 {
-		t.Fatal(pruned, err)
-	}
-	if err := os.Remove(filepath.Join(j.dir, "out.txt")); err != nil {
-		t.Fatal(err)
-	}
 	j.answer("ok").is(journal.StatusDone)
 	j.world.saw(t, "look "+secret, "pay did "+secret)
 	if paths, err := j.Apply(t.Context(), second.Run); err != nil || len(paths) != 1 || paths[0] != "out.txt" {

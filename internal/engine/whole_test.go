@@ -3,6 +3,7 @@ package engine_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -52,6 +53,59 @@ steps:
 	s.run("w", nil).fails(journal.FailTool, "declined").resume().answer("approve").fails(journal.FailTool, "declined")
 	s.resume().answer("approve").gives(`"did welcome"`)
 	w.saw(t, "mail welcome", "mail welcome", "book flight", "pay card", "undo flight", "book flight", "pay card", "undo flight", "book flight", "pay card")
+}
+
+func TestAResumedSagaKnowsAWriteThatHasMovedInItsList(t *testing.T) {
+	rows := []string{"ada", "bob"}
+	list := tool.Func("list", "A tool.", tool.Read, func(context.Context, struct{}) (struct{ Rows []string }, error) {
+		return struct{ Rows []string }{rows}, nil
+	})
+	w := new(world).once("pay card", errors.New("declined"))
+	s := tell(t, `-- workflows/w.yaml
+limits: {parallel: 1}
+steps:
+  - saga:
+      - {id: list, tool: list}
+      - {each: "${{ steps.list.Rows }}", max: 9, steps: [{tool: mail, with: {what: "${{ item }}"}}]}
+      - {tool: pay, with: {what: card}}`, agrees(), list, w.tool("mail", tool.Write), w.tool("pay", tool.Write))
+	s.run("w", nil).fails(journal.FailTool, "declined")
+	rows = []string{"cy", "ada", "bob", "ada"}
+	s.resume().answer("approve").is(journal.StatusDone)
+	slices.Sort(w.log)
+	w.saw(t, "mail ada", "mail ada", "mail bob", "mail cy", "pay card", "pay card")
+}
+
+func TestAResumedSagaAsksBeforeAWriteThatWasLeftInDoubt(t *testing.T) {
+	w := &world{trouble: func(string) error { return tool.ErrUnknown }}
+	s := tell(t, "-- workflows/w.yaml\nsteps: [{saga: [{tool: pay, with: {what: card}}]}]\n-- recovery.yaml\ntool_error: {max_attempts: 1}",
+		agrees(), w.tool("pay", tool.Write, tool.Idempotent()))
+	s.run("w", nil).asks(journal.InDoubt).answer(journal.OptionStop).is(journal.StatusFailed)
+	w.trouble = nil
+	if request := s.resume().asks(journal.Approval).res.Requests[0]; request.Context.Rule != "in_doubt" {
+		t.Errorf("the request is %+v", request)
+	}
+	if len(slices.Compact(slices.Clone(w.keys))) != 1 {
+		t.Errorf("it was sent with the keys %q", w.keys)
+	}
+	s.answer(journal.OptionApprove).is(journal.StatusDone)
+}
+
+func TestAnUndoThatIsStoppedNamesTheWritesThatStand(t *testing.T) {
+	w := &world{trouble: func(effect string) error {
+		if effect == "pay card" || effect == "undo hotel" {
+			return errors.New("declined")
+		}
+		return nil
+	}}
+	s := tell(t, `-- workflows/w.yaml
+steps:
+  - optional: true
+    saga: [{id: a, tool: book, with: {what: flight}}, {id: b, tool: book, with: {what: hotel}}, {tool: pay, with: {what: card}}]`,
+		agrees(), w.tool("book", tool.Write, w.undo()), w.tool("pay", tool.Write))
+	warnings := strings.Join(s.run("w", nil).answer(journal.OptionStop).is(journal.StatusDone).res.Warnings, "\n")
+	if !strings.Contains(warnings, "Not undone: book at saga/try-1/a/") || !strings.Contains(warnings, "Not undone: book at saga/try-1/b/") {
+		t.Errorf("the warnings are %s", warnings)
+	}
 }
 
 func TestARuleOnAFileHoldsHoweverItsPathIsSpelt(t *testing.T) {

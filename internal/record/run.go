@@ -52,9 +52,6 @@ type Rerun struct {
 	Of string `json:"of"`
 	// From is the [Key.Pattern] of a step. Neither it nor any step after it is reused.
 	From Key `json:"from,omitempty"`
-	// Writes is a JSON list of the earlier runs' outside writes, so that the rerun
-	// still knows of them once those runs are pruned.
-	Writes string `json:"writes,omitempty"`
 }
 
 // A Queuing says what a server was asked to do with a run.

@@ -168,6 +168,8 @@ type ToolIntent struct {
 	// Rule made the decision, or asked for it. By is the person who gave it.
 	Rule string `json:"rule,omitempty"`
 	By   string `json:"by,omitempty"`
+	// Repeats are the other runs of the same job that had made this write by then.
+	Repeats []string `json:"repeats,omitempty"`
 	// Spec is as [AgentIntent.Tools], for a step's own call.
 	Spec string `json:"spec,omitempty"`
 	// Text is the result of a call that does not run.

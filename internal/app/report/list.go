@@ -58,6 +58,9 @@ func (s Style) Files(title string, paths []string) string {
 func (s Style) Pruned(p engine.Pruned) string {
 	var b strings.Builder
 	b.WriteString("Deleted " + Count(len(p.Deleted), "run") + ".\n")
+	if len(p.Related) > 0 {
+		b.WriteString("Kept " + Count(len(p.Related), "run") + ", since a run and its reruns go together, and one of them stays.\n")
+	}
 	if len(p.Kept) > 0 {
 		b.WriteString("\nKept " + Count(len(p.Kept), "run") + " whose edits were never applied:\n")
 	}

@@ -64,14 +64,17 @@ func (s *Server) startWorkflow(ctx context.Context, workflow string, input any, 
 // rerun records a rerun of one of this project's runs, and dispatches it. from, id and
 // budget may be absent. No budget is above the configured one.
 func (s *Server) rerun(ctx context.Context, of, from, id string, budget *model.USD) (string, error) {
-	old, err := s.result(ctx, of)
+	if _, err := s.find(ctx, of); err != nil {
+		return "", err
+	}
+	old, err := s.rt.Recall(ctx, of)
 	if err != nil {
 		return "", err
 	}
 	if budget == nil {
-		budget = &old.Budget
+		budget = &old.Creation.Budget
 	}
-	limit, err := s.capBudget(ctx, old.Workflow, *budget)
+	limit, err := s.capBudget(ctx, old.Creation.Workflow, *budget)
 	if err != nil {
 		return "", err
 	}

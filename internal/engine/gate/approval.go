@@ -22,18 +22,17 @@ func (c *call) approvalOf(n int) durable.Scope { return c.scope.Sub(numbered("ap
 // approval that was given without knowing that does not count, and they are asked again.
 func (c *call) askApproval(ctx context.Context, n int, d guard.Decision) (record.ToolIntent, error) {
 	intent, err := c.negotiate(ctx, c.approvalOf(n), d, "")
-	if err != nil || intent.Decision != record.Approved {
-		return intent, err
+	for round := 1; err == nil && intent.Decision == record.Approved; round++ {
+		again := c.approvalOf(n).Beside(numbered(rerunRule, round))
+		if !again.Asked() && strings.Contains(c.shown, c.repeatWarning()) {
+			break
+		}
+		d, err = c.verdict(ctx)
+		if err == nil {
+			intent, err = c.negotiate(ctx, again, d, intent.By+" approved it, but another run has made the write since that request was raised.")
+		}
 	}
-	again := c.approvalOf(n).Beside(repeatRule)
-	if !again.Asked() && (c.warnedOfRepeat || c.repeatedBy() == "") {
-		return intent, nil
-	}
-	d, err = c.verdict(ctx)
-	if err != nil {
-		return c.intent, err
-	}
-	return c.negotiate(ctx, again, d, intent.By+" approved it, but that request did not say that the write had been made.")
+	return intent, err
 }
 
 // negotiate asks at first until the call is approved or denied.
@@ -44,17 +43,17 @@ func (c *call) askApproval(ctx context.Context, n int, d guard.Decision) (record
 func (c *call) negotiate(ctx context.Context, first durable.Scope, d guard.Decision, complaint string) (record.ToolIntent, error) {
 	at := first
 	for round := 2; ; round++ {
-		rule := d.Rule
+		request := c.approvalRequest(d, complaint)
+		c.shown = request.Summary
 		if raised, ok := at.Request(); ok {
-			rule = raised.Context.Rule
+			c.shown = raised.Summary
 		}
-		c.warnedOfRepeat = strings.HasPrefix(rule, repeatRule)
-		answer, err := durable.Ask(ctx, at, c.approvalRequest(d, complaint))
+		answer, err := durable.Ask(ctx, at, request)
 		if err != nil || answer.Option != journal.OptionApprove || answer.Args == nil {
 			return c.answered(d, answer), err
 		}
 		at = first.Beside(numbered("again", round))
-		shown := c.intent.Args
+		before := c.intent.Args
 		args := answer.Args
 		// The next answer is about what the next request showed, whatever the gate would say today.
 		next, askedAgain := at.Request()
@@ -70,9 +69,9 @@ func (c *call) negotiate(ctx context.Context, first durable.Scope, d guard.Decis
 			return c.refused(changed), nil
 		case changed.Verdict == guard.Refuse:
 			complaint = fmt.Sprintf("%s approved it with %s, but %s.", answer.By, args, changed.Reason)
-			c.setArgs(shown)
+			c.setArgs(before)
 			c.delivery = c.deliver()
-		case changed.Verdict == guard.Ask && (askedAgain || changed.Reason != d.Reason):
+		case changed.Verdict == guard.Ask && (askedAgain || !strings.Contains(d.Reason, changed.Reason)):
 			complaint = answer.By + " changed the arguments to these, for which there is another reason to ask."
 			d = changed
 		case !askedAgain:

@@ -46,8 +46,8 @@ type call struct {
 	// unsure says that one of those attempts may really have had its effect, and was not just
 	// retried after an error. tried says that this process has made an attempt.
 	unsure, tried bool
-	// warnedOfRepeat says that the latest request for approval named a run that has made this write.
-	warnedOfRepeat bool
+	// shown is the summary of the latest request for approval, as it was raised.
+	shown string
 }
 
 func newCall(g *Gate, s durable.Scope, by Caller, name string, t *Tool, args json.RawMessage) *call {
@@ -116,6 +116,7 @@ func fingerprint(name string, args json.RawMessage) string {
 // begin decides an attempt, and takes a slot for it if it runs.
 func (c *call) begin(ctx context.Context, a durable.Attempt[record.ToolIntent]) (record.ToolIntent, error) {
 	intent, err := c.decide(ctx, a)
+	intent.Repeats = c.repeatedBy()
 	if err != nil || !intent.Decision.Runs() {
 		return intent, err
 	}
@@ -136,11 +137,11 @@ func (c *call) decide(ctx context.Context, a durable.Attempt[record.ToolIntent])
 	if a.Last != nil && a.Last.Decision == record.Denied && a.Failure == nil {
 		return *a.Last, nil // only the record of its result was lost
 	}
-	if left, ok := c.memory.leftFromLastTry(c.scope.Key(), intent); ok {
+	if left, ok := c.memory.takeLeftover(c.scope.Key(), intent); ok {
 		c.setArgs(left.intent.Args)
 		intent = c.intent
 		intent.Decision = record.Assumed
-		intent.Rule = "stands"
+		intent.Rule = standsRule
 		intent.Text = left.result
 		return intent, nil
 	}
@@ -178,7 +179,7 @@ func (c *call) decide(ctx context.Context, a durable.Attempt[record.ToolIntent])
 	case d.Verdict == guard.Refuse:
 		intent.Decision = record.Refused
 		intent.Text = d.Reason
-	case intent.Decision == record.Approved:
+	case intent.Decision == record.Approved && !c.newlyRepeated(*a.Last) && !c.approvalOf(a.N).Asked():
 	case d.Verdict == guard.Ask || c.approvalOf(a.N).Asked():
 		return c.askApproval(ctx, a.N, d)
 	default:
@@ -205,38 +206,7 @@ func (c *call) verdict(ctx context.Context) (guard.Decision, error) {
 	if d.Verdict != guard.Allow {
 		d.Reason = c.masker().Text(d.Reason) // a rule's error may quote an argument
 	}
-	return c.unlessRepeated(alsoAsking(d, secret)), nil
-}
-
-// alsoAsking adds to d another rule that asks about the same call. It names both, since
-// one answer can settle all the calls that have the same rule.
-func alsoAsking(d, other guard.Decision) guard.Decision {
-	if d.Verdict == guard.Ask && other.Verdict == guard.Ask && d.Rule != other.Rule {
-		d.Rule += " and " + other.Rule
-		d.Reason += ", and " + other.Reason
-	}
-	return d
-}
-
-const repeatRule = "rerun"
-
-// unlessRepeated makes d ask if the call would repeat a write of an earlier run. No rule
-// lifts that, and neither does an idempotency key, as each run has its own.
-func (c *call) unlessRepeated(d guard.Decision) guard.Decision {
-	run := c.repeatedBy()
-	if d.Verdict == guard.Refuse || run == "" {
-		return d
-	}
-	reason := "run " + run + " has already made this write, or one like it"
-	return alsoAsking(guard.Decision{Verdict: guard.Ask, Rule: repeatRule, Reason: reason}, d)
-}
-
-// repeatedBy names another run of the same job that has made the call's write, if one has.
-func (c *call) repeatedBy() (run string) {
-	if c.Repeats == nil || c.undoes != nil || !writesOutside(c.intent) {
-		return ""
-	}
-	return c.Repeats(c.Step, c.intent)
+	return c.unlessRepeated(d.And(secret)), nil
 }
 
 // lost reports whether the last attempt may or may not have had its effect.

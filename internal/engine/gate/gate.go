@@ -80,8 +80,8 @@ type Options struct {
 	Breakers *breaker.Set
 	// Project tells this run's tools from those of the same name in other projects.
 	Project string
-	// Repeats, if not nil, names another run of the same job that has made a write like this one.
-	Repeats func(step journal.Key, call record.ToolIntent) (run string)
+	// Repeats, if not nil, names the other runs of the same job that have made a write like this one.
+	Repeats func(step journal.Key, call record.ToolIntent) (runs []string)
 }
 
 // A Gate makes the tool calls of one run. Its methods may be called concurrently.

@@ -35,8 +35,8 @@ type memory struct {
 	failed  map[sameCall]bool                 // outside writes
 	unsure  map[journal.Key]record.ToolIntent // outside writes with no known outcome
 	written []write                           // outside writes that have not been undone, oldest first
-	left    []leftover                        // those of them that a saga could not undo
-	reused  map[journal.Key]string            // the earlier runs that made the writes of reused steps
+	sagas   sagaMemory
+	reused  map[journal.Key]string // the earlier runs that made the writes of reused steps
 	urls    map[string]bool
 	unread  []string                   // texts whose URLs are not in urls yet
 	files   map[string]model.MediaType // the run's pictures and PDFs, by ID
@@ -53,12 +53,6 @@ type write struct {
 	key    journal.Key
 	intent record.ToolIntent
 	result string
-}
-
-// A leftover is a write that is still in effect after a try of its saga has failed.
-type leftover struct {
-	write
-	try journal.Key
 }
 
 // ReadsDiff records that the work at s shows a diff to agents. Like the result
@@ -78,6 +72,7 @@ func (m *memory) start(c record.Creation, created time.Time) {
 	m.open = map[journal.Key]record.ToolIntent{}
 	m.failed = map[sameCall]bool{}
 	m.unsure = map[journal.Key]record.ToolIntent{}
+	m.sagas = sagaMemory{left: map[sameCall][]leftover{}, takers: map[sameCall][]journal.Key{}}
 	m.reused = map[journal.Key]string{}
 	m.urls = map[string]bool{}
 	m.unread = []string{string(c.Input)}
@@ -145,6 +140,9 @@ func (m *memory) offered(list string) {
 
 func (m *memory) started(key journal.Key, intent record.ToolIntent) {
 	m.open[key] = intent
+	if intent.Rule == standsRule {
+		m.sagas.noteTaker(key, callOf(intent))
+	}
 	if writesOutside(intent) && intent.Decision.Runs() {
 		m.unsure[key] = intent
 	}
@@ -242,31 +240,4 @@ func within[V any](m *memory, entries map[journal.Key]V, key journal.Key) map[jo
 	found := maps.Clone(entries)
 	maps.DeleteFunc(found, func(at journal.Key, _ V) bool { return !at.Within(key) })
 	return found
-}
-
-// leave records that w stays in effect, although this try of a saga has failed.
-// A resume passes through the saga's undoing again, and so records it again.
-func (m *memory) leave(try journal.Key, w write) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.left = append(m.left, leftover{w, try})
-}
-
-// leftFromLastTry returns the write at key, if an earlier try of a
-// saga made the same write at the same position, and could not undo it.
-func (m *memory) leftFromLastTry(key journal.Key, intent record.ToolIntent) (_ write, ok bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, l := range m.left {
-		try := key
-		for try != "" && try.Parent() != l.try.Parent() {
-			try = try.Parent()
-		}
-		// A write whose arguments a person changed was asked for all the same.
-		same := callOf(intent) == callOf(l.intent) || l.intent.Requested != nil && l.intent.Asked == intent.Asked
-		if try != "" && key.Below(try) == l.key.Below(l.try) && same {
-			return l.write, true
-		}
-	}
-	return write{}, false
 }

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,6 +24,7 @@ func (g *Gate) Undo(ctx context.Context, s durable.Scope, by Caller) error {
 	unsure := within(&g.memory, g.memory.unsure, s.Key())
 	for _, key := range slices.Sorted(maps.Keys(unsure)) {
 		s.At(key).Note(record.Note{Kind: record.NoteGap, Message: fmt.Sprintf("the call of %s at %s may or may not have happened, and was not undone", unsure[key].Tool, key)})
+		g.memory.doubt(s.Key(), key, unsure[key])
 	}
 	for _, w := range g.memory.within(s.Key()) {
 		// Only a server can fail to be found. It has no undos, and must not hold up the others.
@@ -37,8 +39,26 @@ func (g *Gate) Undo(ctx context.Context, s durable.Scope, by Caller) error {
 		c.undoes = &w
 		c.Strict = true // an undo that a person denies is not done
 		if _, err := c.once(ctx, journal.Undo); err != nil {
-			return err
+			return g.namingStanding(s.Key(), err)
 		}
 	}
 	return nil
+}
+
+// namingStanding adds to the failure of an undo the writes inside key that still stand.
+func (g *Gate) namingStanding(key journal.Key, err error) error {
+	const most = 10
+	f, failed := errors.AsType[*journal.Failure](err)
+	if !failed {
+		return err
+	}
+	named := *f
+	standing := g.memory.within(key)
+	for _, w := range standing[:min(len(standing), most)] {
+		named.Message += fmt.Sprintf("\n  Not undone: %s at %s", w.intent.Tool, w.key)
+	}
+	if len(standing) > most {
+		named.Message += fmt.Sprintf("\n  Not undone: %d more", len(standing)-most)
+	}
+	return &named
 }

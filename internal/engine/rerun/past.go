@@ -34,6 +34,8 @@ type pastStep struct {
 	// done says that it succeeded in full, and that none of its writes was undone.
 	done      bool
 	usesFiles bool
+	// undone says that an undo of one of its writes has begun.
+	undone bool
 	// dated says that a prompt held the time of its run, so that the work holds for no other.
 	dated bool
 	// lapsed says that it is a question which nobody answered before its deadline.
@@ -42,10 +44,10 @@ type pastStep struct {
 
 // A write is an outside write that has happened, or may have, and was not undone.
 type write struct {
-	Run      string      `json:"run"`
-	Step     journal.Key `json:"step"`
-	Tool     string      `json:"tool"`
-	ArgsHash string      `json:"args_hash"`
+	Run      string
+	Step     journal.Key
+	Tool     string
+	ArgsHash string
 }
 
 // Relatives returns the runs that a journal names: the one that it reruns, and those
@@ -132,6 +134,7 @@ func (p *Past) apply(e journal.Event, payload any) {
 	case record.ToolIntent:
 		if e.Op == journal.Undo {
 			s.done = false
+			s.undone = true
 		}
 		s.reuse.Steered = s.reuse.Steered || gate.Steers(data)
 		switch tools.Reach(data.Reach) {

@@ -6,17 +6,13 @@
 package rerun
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"regexp"
 	"slices"
 	"sync"
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/record"
-	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
 )
@@ -27,8 +23,10 @@ type Family struct {
 	program *spec.Program
 	prints  map[journal.Key]fingerprint
 	writes  []write
-	// wrote holds the run that made a write, under each way of recognising it.
-	wrote map[write]string
+	// wrote holds the runs that made a write, under each way of recognising it.
+	wrote map[write][]string
+	// undid holds the steps that have had a write undone.
+	undid map[origin]bool
 
 	// of is the run that is rerun. It is nil if this run is no rerun, or that one is gone.
 	of *Past
@@ -42,6 +40,8 @@ type Family struct {
 	taken    map[origin]bool
 	// departed holds the keys at and around each step that did not get what it had in of.
 	departed map[journal.Key]bool
+	// undone is what [Family.Undone] returns.
+	undone origin
 }
 
 type placedTask struct {
@@ -57,30 +57,24 @@ type origin struct {
 
 // NewFamily returns the family of the run that has this id, creation and program.
 // others are its other runs that still exist, nearest first.
-func NewFamily(run string, c record.Creation, program *spec.Program, others []*Past) (*Family, error) {
+func NewFamily(run string, c record.Creation, program *spec.Program, others []*Past) *Family {
 	f := &Family{
 		program:  program,
 		prints:   fingerprints(program),
-		wrote:    map[write]string{},
+		wrote:    map[write][]string{},
+		undid:    map[origin]bool{},
 		finished: map[task][]*pastStep{},
 		inPlace:  map[placedTask][]*pastStep{},
 		taken:    map[origin]bool{},
 		departed: map[journal.Key]bool{},
 	}
 	exists := map[string]bool{run: true}
-	creations := []record.Creation{c}
 	for _, p := range others {
 		exists[p.Run] = true
-		creations = append(creations, p.Creation)
 		f.addWrites(p.writes)
 	}
-	for _, c := range creations {
-		if err := f.addCarriedWrites(c.Rerun, exists); err != nil {
-			return nil, err
-		}
-	}
 	if c.Rerun == nil {
-		return f, nil
+		return f
 	}
 	for _, p := range others {
 		if p.Run == c.Rerun.Of {
@@ -90,7 +84,7 @@ func NewFamily(run string, c record.Creation, program *spec.Program, others []*P
 	}
 	f.forced = f.after(func(at journal.Key) bool { return at == c.Rerun.From })
 	f.rewired = f.after(func(at journal.Key) bool { return f.of == nil || f.of.prints[at] != f.prints[at] })
-	return f, nil
+	return f
 }
 
 // after returns the patterns of the marked steps, and of all that can come after one.
@@ -106,29 +100,23 @@ func (f *Family) after(mark func(at journal.Key) bool) map[journal.Key]bool {
 func (f *Family) addWrites(writes []write) {
 	f.writes = append(f.writes, writes...)
 	for _, w := range writes {
-		f.wrote[write{Tool: w.Tool, ArgsHash: w.ArgsHash}] = w.Run
+		f.addWriter(write{Tool: w.Tool, ArgsHash: w.ArgsHash}, w.Run)
 		if _, stepIsLeft := f.prints[w.Step.Pattern()]; !stepIsLeft {
 			w.Step = "" // it may have been renamed, so any step could be it
 		}
-		f.wrote[write{Tool: w.Tool, Step: w.Step}] = w.Run
+		f.addWriter(write{Tool: w.Tool, Step: w.Step}, w.Run)
 	}
 }
 
-// addCarriedWrites adds the writes that a rerun's creation lists for runs that are gone.
-func (f *Family) addCarriedWrites(r *record.Rerun, exists map[string]bool) error {
-	if r == nil || r.Writes == "" {
-		return nil
+func (f *Family) addWriter(like write, run string) {
+	if !slices.Contains(f.wrote[like], run) {
+		f.wrote[like] = append(f.wrote[like], run)
 	}
-	var writes []write
-	if err := json.Unmarshal([]byte(r.Writes), &writes); err != nil {
-		return fmt.Errorf("%w: the writes of earlier runs: %w", journal.ErrDamaged, err)
-	}
-	f.addWrites(slices.DeleteFunc(writes, func(w write) bool { return exists[w.Run] }))
-	return nil
 }
 
 func (f *Family) addSteps(p *Past, exists map[string]bool) {
 	for _, s := range p.order {
+		f.undid[origin{p.Run, s.key}] = s.undone
 		// The run that did the work knows best whether it still stands.
 		isCopy := s.intent.Reused != nil && exists[s.reuse.Run]
 		if t := taskOf(p.prints, s.key, s.intent); s.done && !isCopy && t.definition != "" {
@@ -138,29 +126,30 @@ func (f *Family) addSteps(p *Past, exists map[string]bool) {
 	}
 }
 
-// Writes returns the family's outside writes, for [record.Rerun.Writes].
-func (f *Family) Writes() string {
-	if len(f.writes) == 0 {
-		return ""
-	}
-	writes := slices.SortedFunc(slices.Values(f.writes), func(a, b write) int {
-		return cmp.Or(cmp.Compare(a.Run, b.Run), cmp.Compare(a.Step, b.Step), cmp.Compare(a.Tool, b.Tool), cmp.Compare(a.ArgsHash, b.ArgsHash))
-	})
-	data, _ := plainjson.Marshal(slices.Compact(writes)) // strings always encode
-	return string(data)
-}
-
-// Repeats returns the run that has already made an outside write like this one: with
-// the same arguments, or of the same tool in the same step. It returns "" if none has.
-func (f *Family) Repeats(step journal.Key, call record.ToolIntent) (run string) {
+// Repeats returns the runs that have already made an outside write like this one: with
+// the same arguments, or of the same tool in the same step.
+func (f *Family) Repeats(step journal.Key, call record.ToolIntent) (runs []string) {
 	if f == nil {
-		return ""
+		return nil
 	}
-	return cmp.Or(
+	runs = slices.Concat(
 		f.wrote[write{Tool: call.Tool, ArgsHash: call.ArgsHash}],
 		f.wrote[write{Tool: call.Tool, Step: step}],
 		f.wrote[write{Tool: call.Tool}],
 	)
+	slices.Sort(runs)
+	return slices.Compact(runs)
+}
+
+// Undone returns the first step of this run that was reused with a write which its
+// own run has since undone, and that run. It returns "" if there is none.
+func (f *Family) Undone() (step journal.Key, run string) {
+	if f == nil {
+		return "", ""
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.undone.step, f.undone.run
 }
 
 // A Need is a step that is about to begin.
@@ -236,11 +225,14 @@ func (f *Family) Apply(e journal.Event, payload any) {
 	if step.Reused != nil {
 		f.take(origin{step.Reused.Run, step.Reused.Step})
 	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if r := step.Reused; r != nil && f.undid[origin{r.Run, r.Step}] && f.undone.run == "" {
+		f.undone = origin{r.Run, e.Key}
+	}
 	if f.asBefore(e.Key, step) {
 		return
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	for key := e.Key; key != ""; key = key.Parent() {
 		f.departed[key] = true
 	}

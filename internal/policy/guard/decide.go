@@ -3,6 +3,7 @@ package guard
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/convoke/convoke/tool"
@@ -58,6 +59,16 @@ type Decision struct {
 	Reason string `json:"reason,omitempty"`
 }
 
+// And adds to d another rule that asks about the same call. It names both, since
+// one answer can settle all the calls that have the same rule.
+func (d Decision) And(other Decision) Decision {
+	if d.Verdict == Ask && other.Verdict == Ask && !strings.Contains(d.Reason, other.Reason) {
+		d.Rule += " and " + other.Rule
+		d.Reason += ", and " + other.Reason
+	}
+	return d
+}
+
 // Decide is the gate. The first step that applies wins, so always_allow lifts
 // only the defaults that follow it, and never a rule.
 func Decide(rules Rules, c Call) Decision {
@@ -74,8 +85,8 @@ func Decide(rules Rules, c Call) Decision {
 	if c.Secret.Verdict == Refuse {
 		return c.Secret
 	}
-	if r, doubt, ok := s.restrictedBy(rules.RequireApproval); ok {
-		return Decision{Ask, r.label("require_approval"), fmt.Sprintf("this call needs approval under the rule %q%s", r, doubt)}
+	if d := s.requiresApproval(rules.RequireApproval); d.Verdict == Ask {
+		return d
 	}
 	if c.Risk == tool.Destructive {
 		return Decision{Ask, "destructive", c.Tool + " is destructive"}
@@ -134,6 +145,18 @@ func (s *subject) shell() *shellLine {
 		}
 	}
 	return s.line
+}
+
+// requiresApproval asks under every rule that matches, so that a wide rule does not
+// hide a narrow one, such as one on large amounts. It returns zero if none does.
+func (s *subject) requiresApproval(rules []Rule) (all Decision) {
+	for i := range rules {
+		if r, doubt, ok := s.restrictedBy(rules[i : i+1]); ok {
+			d := Decision{Ask, r.label("require_approval"), fmt.Sprintf("this call needs approval under the rule %q%s", r, doubt)}
+			all = cmp.Or(all.And(d), d)
+		}
+	}
+	return all
 }
 
 // restrictedBy returns the first rule that matches or that cannot be ruled

@@ -1,6 +1,8 @@
 package simulation_test
 
 import (
+	"slices"
+
 	"github.com/convoke/convoke/internal/engine"
 	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/journal"
@@ -26,7 +28,7 @@ func (s *simulation) rerun(earlier *run, d dice, w weather) *run {
 	r.playFrom(created.Created, w)
 	r.auditPlan(plan)
 	r.auditRepeats()
-	if r.result.Usage.Calls == 0 && len(r.deeds) == 0 && earlier.result.Status == journal.StatusDone && r.result.Status == journal.StatusDone && !r.asked() {
+	if r.result.Usage.Calls == 0 && len(r.deeds) == 0 && earlier.result.Status == journal.StatusDone && r.result.Status == journal.StatusDone && !r.asked() && !r.mendedByReuse() {
 		if got, want := string(r.result.Output), string(earlier.result.Output); got != want {
 			r.broke(3, "a rerun that did nothing anew gave %s, and the first run %s", got, want)
 		}
@@ -36,6 +38,21 @@ func (s *simulation) rerun(earlier *run, d dice, w weather) *run {
 }
 
 func (r *run) asked() bool { return len(r.requests) > 0 }
+
+// mendedByReuse reports whether a step that failed in the earlier run has taken work that
+// succeeded elsewhere in it, such as in the next round of a loop. The two runs then differ.
+func (r *run) mendedByReuse() bool {
+	failed := map[journal.Key]bool{}
+	for _, e := range r.earlier.events {
+		if is(e, journal.Finished, journal.Step) {
+			outcome := decode[record.Outcome[record.StepResult]](r, e)
+			failed[e.Key] = outcome.Error != nil || outcome.Value.Error != nil
+		}
+	}
+	return slices.ContainsFunc(r.events, func(e journal.Event) bool {
+		return is(e, journal.Started, journal.Step) && failed[e.Key] && decode[record.StepIntent](r, e).Reused != nil
+	})
+}
 
 // auditPlan checks that no step ran again which the plan said would be reused.
 func (r *run) auditPlan(plan []engine.RerunStep) {

@@ -1,0 +1,54 @@
+package gate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/convoke/convoke/internal/policy/guard"
+	"github.com/convoke/convoke/internal/record"
+)
+
+const rerunRule = "rerun"
+
+// unlessRepeated makes d ask if the call would repeat a write of another run of the same
+// job, or one that an earlier try of its saga left in doubt. No rule lifts that, and
+// neither does an idempotency key, as each run and each try has its own.
+func (c *call) unlessRepeated(d guard.Decision) guard.Decision {
+	if d.Verdict == guard.Refuse || !c.makesWrite() {
+		return d
+	}
+	if c.memory.inDoubtSinceLastTry(c.scope.Key(), c.intent) {
+		d = guard.Decision{Verdict: guard.Ask, Rule: "in_doubt", Reason: "an earlier try of this saga may have made this write"}.And(d)
+	}
+	if warning := c.repeatWarning(); warning != "" {
+		d = guard.Decision{Verdict: guard.Ask, Rule: rerunRule, Reason: warning}.And(d)
+	}
+	return d
+}
+
+func (c *call) makesWrite() bool { return c.undoes == nil && writesOutside(c.intent) }
+
+// repeatedBy names the other runs of the same job that have made the call's write.
+func (c *call) repeatedBy() (runs []string) {
+	if c.Repeats == nil || !c.makesWrite() {
+		return nil
+	}
+	return c.Repeats(c.Step, c.intent)
+}
+
+// repeatWarning says which other runs have made the call's write, if any has.
+func (c *call) repeatWarning() string {
+	switch runs := c.repeatedBy(); len(runs) {
+	case 0:
+		return ""
+	case 1:
+		return "run " + runs[0] + " has already made this write, or one like it"
+	default:
+		return "runs " + strings.Join(runs, " and ") + " have already made this write, or one like it"
+	}
+}
+
+// newlyRepeated reports whether a run has made the write since the call's last attempt.
+func (c *call) newlyRepeated(last record.ToolIntent) bool {
+	return slices.ContainsFunc(c.repeatedBy(), func(run string) bool { return !slices.Contains(last.Repeats, run) })
+}
