@@ -59,6 +59,10 @@ func holdsCredentials(name string, data []byte) bool {
 		return !bytes.HasPrefix(data, []byte("#!"))
 	case base == "secrets.yaml", base == "secrets.yml":
 		return path.Base(path.Dir(name)) != "workflows"
+	case base == "config" && path.Base(path.Dir(name)) == ".kube":
+		return true
+	case base == ".my.cnf":
+		return has("password")
 	case base == ".npmrc":
 		return has("_auth") || has("_password")
 	case ext == ".json": // a key file of Google Cloud

@@ -135,7 +135,7 @@ func (e *excerpt) find(m *Masker, blob func(id string) string, keyFile bool) (sp
 		part := text[w.Start:w.End]
 		found := m.find(part)
 		if keyFile { // a hunk may show neither end of the key
-			found = append(found, despiteZeros(part, func(text string) []Span { return keyLines(text, 0, len(text), false) })...)
+			found = append(found, despiteNoise(part, func(text string) []Span { return keyLines(text, 0, len(text), false) })...)
 		}
 		for _, s := range append(found, repeats(part, found)...) {
 			spans = append(spans, place(Span{w.Start + s.Start, w.Start + s.End, s.Kind}, lines)...)

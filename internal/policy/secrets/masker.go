@@ -106,28 +106,55 @@ func repeats(text string, spans []Span) []Span {
 }
 
 func (m *Masker) find(text string) []Span {
-	return despiteZeros(text, func(text string) []Span {
+	return despiteNoise(text, func(text string) []Span {
 		return slices.Concat(findSecrets(text), m.findKnown(text), m.expected.find(text))
 	})
 }
 
-// despiteZeros returns what find finds in text, and in text without its zero
-// bytes. UTF-16 has one between the letters of a secret, and a model reads past them.
-func despiteZeros(text string, find func(string) []Span) []Span {
+// despiteNoise returns what find finds in text, and in text without its zero bytes and
+// colour codes. UTF-16 has a zero between the letters of a secret, grep and jq put colours
+// inside one or after its name, and a model reads past both.
+func despiteNoise(text string, find func(string) []Span) []Span {
 	spans := find(text)
-	var zeros []int // where each stood, in the text without them
-	for at := range occurrences(text, "\x00") {
-		zeros = append(zeros, at-len(zeros))
-	}
-	if zeros == nil {
+	if strings.IndexByte(text, 0) < 0 && strings.IndexByte(text, '\x1b') < 0 {
 		return spans
 	}
-	for _, s := range find(strings.ReplaceAll(text, "\x00", "")) {
-		before, _ := slices.BinarySearch(zeros, s.Start+1)
-		upToEnd, _ := slices.BinarySearch(zeros, s.End)
-		spans = append(spans, Span{s.Start + before, s.End + upToEnd, s.Kind})
+	var plain strings.Builder
+	var places []int // where each piece of noise stood, in the plain text
+	lost := []int{0} // the bytes of the first n pieces
+	for at := 0; at < len(text); {
+		size := noiseAt(text, at)
+		if size == 0 {
+			plain.WriteByte(text[at])
+			at++
+			continue
+		}
+		places = append(places, plain.Len())
+		lost = append(lost, lost[len(lost)-1]+size)
+		at += size
 	}
-	return spans
+	inPlain := find(plain.String())
+	for i, s := range inPlain {
+		before, _ := slices.BinarySearch(places, s.Start+1)
+		upToEnd, _ := slices.BinarySearch(places, s.End)
+		inPlain[i] = Span{s.Start + lost[before], s.End + lost[upToEnd], s.Kind}
+	}
+	return append(spans, inPlain...)
+}
+
+// noiseAt returns the size of the zero byte or the colour code at text[at], or zero.
+func noiseAt(text string, at int) int {
+	if text[at] == 0 {
+		return 1
+	}
+	if !strings.HasPrefix(text[at:], "\x1b[") {
+		return 0
+	}
+	end := forward(text, at+2, 32, func(c byte) bool { return isDigit(c) || c == ';' })
+	if c := byteAt(text, end); c == 'm' || c == 'K' {
+		return end + 1 - at
+	}
+	return 0
 }
 
 // Value masks the strings and keys of a plain JSON value, reading each string

@@ -17,7 +17,7 @@ var nameKeywords = []string{"pass", "pw", "secret", "key", "token", "cred", "aut
 func appendNamed(spans []Span, text string, at int) (_ []Span, read int) {
 	start := backward(text, at, nameReach, isName)
 	end := forward(text, at, nameReach, isName)
-	if strings.IndexByte("\"'`=:] \t\r\n(>,", byteAt(text, end)) < 0 || insideMask(text, at) {
+	if strings.IndexByte("\"'`=:] \t\r\n(>,<", byteAt(text, end)) < 0 || insideMask(text, at) {
 		return spans, end
 	}
 	a := bindingAt(text, start, end)
@@ -63,6 +63,10 @@ func skipBlanks(text string, at int) int { return forward(text, at, 80, isBlank)
 // bindingAt reads what follows the name at text[start:end].
 func bindingAt(text string, start, end int) binding {
 	a := binding{text: text, start: start, end: end}
+	if a.value = valueElement(text, end); a.value > 0 {
+		a.operator = ">"
+		return a
+	}
 	at := end
 	if isQuote(byteAt(text, start-1)) && byteAt(text, at) == ' ' && isQuote(byteAt(text, at+1)) {
 		at++ // where an escape was blanked
@@ -87,9 +91,12 @@ func bindingAt(text string, start, end int) binding {
 	case operator == ":":
 		a.value = afterType(text, next+1)
 		a.operator = ":"
+	case oneOf(operator, " := ?= ") && isConstant(text[start:end]): // as in a Makefile
+		a.value = next + len(operator)
+		a.operator = ":"
 	case oneOf(operator, " := => == === != ?= || ?? "):
 		a.value = next + len(operator)
-	case strings.HasPrefix(rest, ">") && byteAt(text, start-1) == '<':
+	case strings.HasPrefix(rest, ">") && (byteAt(text, start-1) == '<' || hasSuffix(text[:start], `name="`, `key="`)):
 		a.value = next + 1
 		a.operator = ">"
 	case strings.HasPrefix(rest, ",") && a.quoted && isCall(text, start-1), strings.HasPrefix(rest, "(") && isSetter(text[start:end]):
@@ -121,7 +128,40 @@ func (a *binding) afterSpace(next int) {
 		a.value = next
 	case afterType(a.text, next) > next:
 		a.value = afterType(a.text, next)
+	case a.isSetting(next):
+		a.value = next
+		a.operator = ":"
 	}
+}
+
+// isSetting reports whether a line holds just the name and one word that looks generated,
+// as in redis.conf or a Gradle file. With any other word, it may be a sentence.
+func (a *binding) isSetting(next int) bool {
+	end := forward(a.text, next, 256, func(c byte) bool { return !isSpace(c) })
+	value := strings.Trim(a.text[next:end], `"'`)
+	return a.standsAlone(end) && hasDigit(value) && !readsAsWords(value) && !strings.ContainsAny(value, "([{")
+}
+
+func isConstant(name string) bool {
+	return name == strings.ToUpper(name) && strings.Contains(name, "_")
+}
+
+func hasSuffix(text string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(text, suffix) })
+}
+
+// valueElement finds the value of a name that is the text of an XML element, as in
+// <name>password</name><value>x</value>, or <key> and <string> in a property list.
+func valueElement(text string, end int) int {
+	for _, tags := range [][2]string{{"</name>", "<value>"}, {"</key>", "<string>"}} {
+		if !strings.HasPrefix(text[end:], tags[0]) {
+			continue
+		}
+		if at := forward(text, end+len(tags[0]), 80, isSpace); strings.HasPrefix(text[at:], tags[1]) {
+			return at + len(tags[1])
+		}
+	}
+	return 0
 }
 
 // followsLogin reports whether text[at] follows "machine HOST login NAME", as in a .netrc.
@@ -145,6 +185,7 @@ func afterType(text string, at int) int {
 // `name: DB_PASSWORD` with `value: x` below it, or key="Password" value="x".
 func pairedValue(text string, start, end int) int {
 	at := forward(text, end, 80, func(c byte) bool { return c <= ' ' || c == ',' || c == '"' })
+	at = forward(text, at, 24, func(c byte) bool { return isDigit(c) || isBlank(c) || c == '-' }) // a line's number, from cat or grep
 	if !hasPrefixFold(text[at:], "value") {
 		return 0
 	}
@@ -180,8 +221,16 @@ func (a binding) literal(n name) (Span, bool) {
 	at := a.value
 	if a.operator == ">" {
 		at = forward(text, at, 80, isSpace) // the value may have a line of its own
+		if data, ok := strings.CutPrefix(text[at:min(at+longestLiteral, len(text))], "<![CDATA["); ok {
+			at += len("<![CDATA[")
+			value, _, closed := strings.Cut(data, "]]>")
+			return Span{Start: at, End: at + len(value)}, closed && !strings.Contains(value, "\n")
+		}
 		end := forward(text, at, longestLiteral, func(c byte) bool { return c != '<' && c != '\r' && c != '\n' })
 		return Span{Start: at, End: end}, strings.HasPrefix(text[forward(text, end, 80, isSpace):], "</")
+	}
+	if anchor := forward(text, at+1, 30, isName); a.operator == ":" && byteAt(text, at) == '&' && byteAt(text, anchor) == ' ' { // in YAML
+		at = skipBlanks(text, anchor)
 	}
 	below := false
 	if next := forward(text, at, 2, func(c byte) bool { return c == '|' || c == '>' || c == '-' }); !a.tight && a.operator != "" && atLineEnd(text, next) {
@@ -203,7 +252,9 @@ func (a binding) literal(n name) (Span, bool) {
 	if below {
 		return s, looksRandom(value) && !strings.Contains(strings.TrimRight(value, "="), "=")
 	}
-	return s, value != "" && !a.isCode(value, n, s.End)
+	// What ended the value tells code from text, so it is judged with that.
+	end := forward(text, s.End, 4, func(c byte) bool { return c == ',' || c == '}' || c == ']' })
+	return s, value != "" && !a.isCode(text[s.Start:end], n, end)
 }
 
 func atLineEnd(text string, at int) bool {
@@ -260,6 +311,9 @@ func (a binding) bareEnd(at int) int {
 	if quote != 0 && end > at && text[end-1] == '\\' {
 		end--
 	}
+	if a.operator == ":" && a.inBraces() { // as in {password: x, port: 1}, where these cannot end a value
+		end = backward(text, end, end-at, func(c byte) bool { return c == ',' || c == '}' || c == ']' })
+	}
 	// In a connection string or a form, the next setting ends it.
 	for i := at; i < end && a.operator == "="; i++ {
 		if text[i] != ';' && text[i] != '&' {
@@ -272,6 +326,12 @@ func (a binding) bareEnd(at int) int {
 		}
 	}
 	return end
+}
+
+// inBraces reports whether a brace is open on the name's line.
+func (a binding) inBraces() bool {
+	line := a.text[backward(a.text, a.start, 512, func(c byte) bool { return c != '\n' }):a.start]
+	return strings.Count(line, "{") > strings.Count(line, "}")
 }
 
 // isCode reports whether a value without quotes is an expression, a type or the

@@ -53,7 +53,7 @@ func readName(text string) name {
 	}
 	n := name{kind: kindGeneric, capitals: text == strings.ToUpper(text)}
 	switch {
-	case oneOf(last, " password passwd passphrase passcode "):
+	case oneOf(last, " password passwd passphrase passcode requirepass "):
 		n.kind = kindPassword
 		n.sure = true
 	case oneOf(last, " pass pwd pw "):

@@ -54,6 +54,8 @@ var ownPatterns = []pattern{
 		allowSecret: `^[\d.]+:[\d:]+$`}, // the ports of a container with that name
 	{kind: kindPassword, keywords: []string{`variable "`}, outline: nearby, notWord: true, guessed: true, // Terraform
 		regex: `variable "[\w-]*(?:password|secret|api_key)" \{[^{}]*\bdefault\s*=\s*"([^"\s]{6,})"`},
+	{kind: "url-password", keywords: []string{"jdbc:oracle"}, outline: inToken, shortest: 12,
+		regex: `jdbc:oracle:\w+:\w+/([^\s'"@]+)@`, guessed: true},
 	{kind: "bearer-token", keywords: []string{"authorization"}, outline: nearby, entropy: 3, notWord: true,
 		regex: `(?i)authorization["']?[ \t]*[:=,][ \t]*["']?(?:bearer|basic|token) ([\w.~+/-]{12,}=*)`},
 }
@@ -143,7 +145,7 @@ type window struct {
 // findSecrets reads a line that has escapes twice, since the n of \n in a quoted
 // text takes away the boundary that a pattern needs.
 func findSecrets(text string) []Span {
-	spans := append(findPrivateKeys(text), findPatterns(text, true)...)
+	spans := slices.Concat(findPrivateKeys(text), findEncodedKeys(text), findPatterns(text, true))
 	for end := 0; ; {
 		n := strings.IndexByte(text[end:], '\\')
 		if n < 0 {

@@ -1,12 +1,17 @@
 package secrets
 
-import "strings"
+import (
+	"bytes"
+	"encoding/base64"
+	"strings"
+)
+
+const longestKey = 16 << 10
 
 // findPrivateKeys finds the base64 of PEM and PGP private keys, also when the
 // text shows only one end of a key. It takes nothing but base64, so that code
 // cannot hide from review between two comments that look like a key's ends.
 func findPrivateKeys(text string) (spans []Span) {
-	const longestKey = 16 << 10
 	from := 0     // the end of the last marker
 	open := false // whether that began a key
 	for at := range occurrences(text, "PRIVATE KEY") {
@@ -26,6 +31,18 @@ func findPrivateKeys(text string) (spans []Span) {
 	}
 	if open {
 		spans = append(spans, keyLines(text, from, min(len(text), from+longestKey), false)...)
+	}
+	return spans
+}
+
+// findEncodedKeys finds private keys whose whole PEM text is in base64, as in a kubeconfig.
+func findEncodedKeys(text string) (spans []Span) {
+	const begin, header = "LS0tLS1CRUdJTi", 64 // "-----BEGIN ", and enough to hold the rest of that line
+	for at := range occurrences(text, begin) {
+		start, _ := base64.StdEncoding.DecodeString(text[at:min(at+header, len(text))])
+		if bytes.Contains(start, []byte("PRIVATE KEY")) {
+			spans = append(spans, Span{at, forward(text, at, 2*longestKey, isBase64), kindPrivateKey})
+		}
 	}
 	return spans
 }

@@ -193,6 +193,13 @@ func TestNoToolFollowsAPathOut(t *testing.T) {
 	a.want("glob", args{"pattern": "**"}, "dangling\nout\n")
 }
 
+func TestAnEditCannotTakeASecretsNameAwayOnceTheRunKnowsItsValue(t *testing.T) {
+	a := with(t, "db.conf", "password=Zq7vN2xK9pL4wR8t\n", "notes", "Use Zq7vN2xK9pL4wR8t today.\nBye.\n")
+	a.call("read", args{"path": "db.conf"})
+	a.refused("edit", args{"path": "db.conf", "old": "password=", "new": "login="}, "secret")
+	a.call("edit", args{"path": "notes", "old": "Bye", "new": "Farewell"})
+}
+
 func TestNoSliceOfAFileShowsPartOfASecret(t *testing.T) {
 	body := strings.Repeat("MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj\n", 12)
 	a := with(t, "key.txt", "For tests:\n-----BEGIN PRIVATE"+" KEY-----\n"+body+"-----END PRIVATE KEY-----\n1\n2\n")

@@ -155,11 +155,14 @@ func commonEnds(a, b []string, above, below int) (head, tail int) {
 
 // exposes reports whether a secret that was masked would show in the edited
 // file. It is often known by what stands near it, which the edit may have changed.
+// This run would still remember the value, so the file is read as a later run would read it.
 func exposes(m *secrets.Masker, masked, edited string) bool {
-	now := m.Text(edited)
+	later := secrets.New(secrets.Options{Configured: m.Configured})
+	before := later.Redact(m.Restore(masked))
+	now := later.Redact(edited)
 	return slices.ContainsFunc(secrets.MasksOf(masked), func(mask string) bool {
 		value := m.Restore(mask)
-		return value != mask && strings.Count(now, value) > strings.Count(masked, value)
+		return value != mask && strings.Count(now, value) > strings.Count(before, value)
 	})
 }
 
