@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 )
 
 // mergeFile returns what the disk should hold once it has the run's edit.
@@ -22,6 +23,9 @@ func (a *application) mergeFile(ctx context.Context, f editedFile, again bool) (
 	forms := []edit{f.rendered, f.recorded}
 	if bytes.Contains(f.disk.data, []byte("\r\n")) {
 		forms = append(forms, edit{withCRLF(f.recorded.before), withCRLF(f.recorded.after)})
+		if bytes.Equal(withCRLF(f.disk).data, withCRLF(f.recorded.before).data) {
+			forms = append(forms, edit{f.disk, withEndsOf(f.disk, f.recorded.after)})
+		}
 	}
 	for _, e := range forms {
 		if sameContents(f.disk, e.before) || sameContents(f.disk, e.after) {
@@ -72,6 +76,35 @@ func withCRLF(v version) version {
 		v.data = bytes.ReplaceAll(lf, []byte("\n"), []byte("\r\n"))
 	}
 	return v
+}
+
+// withEndsOf gives v the line ends of a file that mixes LF and CRLF, which git's
+// conversion hides. The lines before and after the edit keep theirs, and the others get the commoner one.
+func withEndsOf(disk, v version) version {
+	if !v.mode.isFile() {
+		return v
+	}
+	if 2*bytes.Count(disk.data, []byte("\r\n")) > bytes.Count(disk.data, []byte("\n")) {
+		v = withCRLF(v)
+	}
+	was := slices.Collect(bytes.Lines(disk.data))
+	now := slices.Collect(bytes.Lines(v.data))
+	keep := func(from, to int) bool {
+		same := bytes.Equal(withCRLF(version{v.mode, was[from]}).data, withCRLF(version{v.mode, now[to]}).data)
+		if same {
+			now[to] = was[from]
+		}
+		return same
+	}
+	shortest := min(len(was), len(now))
+	head := 0
+	for head < shortest && keep(head, head) {
+		head++
+	}
+	for tail := 1; head+tail <= shortest && keep(len(was)-tail, len(now)-tail); {
+		tail++
+	}
+	return version{v.mode, bytes.Join(now, nil)}
 }
 
 // gainedLines counts the different lines that merged has more of than disk. One

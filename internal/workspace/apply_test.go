@@ -50,6 +50,18 @@ func TestApplyKeepsTheUsersLineEndings(t *testing.T) {
 	wantFiles(t, os.DirFS(r.Dir), "a", "1\r\n3\r\n")
 }
 
+func TestApplyKeepsMixedLineEndingsThatGitConverts(t *testing.T) {
+	for before, want := range map[string]string{"a\nb\r\nc\r\nd\ne\n": "a\nB\nc\r\nd\ne\n", "a\r\nb\r\nc\nd\r\ne\r\n": "a\r\nB\r\nc\nd\r\ne\r\n"} {
+		r := committed(t, ".gitattributes", "* text=auto\n", "f", before)
+		s, w, start := begin(t, r)
+		put(t, w, "f", "a\nB\nc\nd\ne\n")
+		must(s.Apply(t.Context(), start, w.State()))
+		if got := r.Read("f"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestAConflictChangesNothing(t *testing.T) {
 	outside := t.TempDir()
 	for name, user := range map[string]func(*gittest.Repo){
