@@ -333,6 +333,28 @@ output: ${{ [steps.order.total, dyn(steps.order).undocumented] }}`, nil).run("w"
 	}
 }
 
+func TestASwaggerListIsSentInItsCollectionFormat(t *testing.T) {
+	s := openShop(t, replying(`{}`))
+	s.tell(t, `-- config.yaml
+openapi: {old: {spec: old.yaml, url: "${SHOP}", risk: {"*": write}}}
+-- old.yaml
+swagger: "2.0"
+info: {title: Old, version: "1"}
+paths:
+  /pets:
+    post:
+      operationId: tag
+      consumes: [application/x-www-form-urlencoded]
+      parameters:
+        - {name: ids, in: query, type: array, items: {type: integer}}
+        - {name: kind, in: query, type: array, items: {type: string}, collectionFormat: multi}
+        - {name: tags, in: formData, type: array, items: {type: string}, collectionFormat: pipes}
+      responses: {"200": {description: Done}}
+-- workflows/w.yaml
+steps: [{tool: old__tag, with: {ids: [1, 2], kind: [a, b], body: {tags: [c, d]}}}]`, nil).run("w", nil).is(journal.StatusDone)
+	s.saw(t, "POST /pets?ids=1%2C2&kind=a&kind=b tags=c%7Cd")
+}
+
 func TestAnAgentIsOfferedTheOperationsThatItLists(t *testing.T) {
 	s := openShop(t, replying(`{"paid": true}`))
 	var offered []string

@@ -93,6 +93,7 @@ func parse(data []byte, at *url.URL, open openapi3.ReadFromURIFunc) (*openapi3.T
 			return nil, err
 		}
 		if old.Swagger != "" {
+			keepListFormats(&old)
 			return openapi2conv.ToV3WithLoader(&old, loader, at)
 		}
 	}
@@ -101,6 +102,25 @@ func parse(data []byte, at *url.URL, open openapi3.ReadFromURIFunc) (*openapi3.T
 		err = errors.New(`it has neither "openapi: 3.x" nor "swagger: 2.0" at its top`)
 	}
 	return doc, err
+}
+
+// listFormat is the extension that carries a Swagger 2 list's collectionFormat through
+// the conversion to OpenAPI 3, which drops that.
+const listFormat = "x-collection-format"
+
+func keepListFormats(doc *openapi2.T) {
+	all := slices.Collect(maps.Values(doc.Parameters))
+	for _, item := range doc.Paths {
+		all = append(all, item.Parameters...)
+		for _, operation := range item.Operations() {
+			all = append(all, operation.Parameters...)
+		}
+	}
+	for _, p := range all {
+		if p != nil && p.Type.Is("array") {
+			p.Extensions = map[string]any{listFormat: cmp.Or(p.CollectionFormat, "csv")}
+		}
+	}
 }
 
 func operations(doc *openapi3.T) (all []*Operation) {

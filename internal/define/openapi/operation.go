@@ -249,20 +249,26 @@ func (b *builder) addPath(route string, params []*openapi3.Parameter) {
 	}
 }
 
+// styleOf returns how a list is written. extensions may hold its format in Swagger 2.
+func styleOf(method *openapi3.SerializationMethod, extensions map[string]any) Style {
+	format := extensions[listFormat]
+	switch {
+	case method.Style == openapi3.SerializationDeepObject:
+		return Indexed
+	case format == "multi", format == nil && method.Explode:
+		return Repeated
+	case format == "ssv", method.Style == openapi3.SerializationSpaceDelimited:
+		return Spaces
+	case format == "pipes", method.Style == openapi3.SerializationPipeDelimited:
+		return Pipes
+	}
+	return Commas
+}
+
 func (b *builder) addQuery(p *openapi3.Parameter) {
 	s := schemaOf(p)
 	method, _ := p.SerializationMethod() // it fails only for an unknown place
-	style := Commas
-	switch {
-	case method.Style == openapi3.SerializationDeepObject:
-		style = Indexed
-	case method.Explode:
-		style = Repeated
-	case method.Style == openapi3.SerializationSpaceDelimited:
-		style = Spaces
-	case method.Style == openapi3.SerializationPipeDelimited:
-		style = Pipes
-	}
+	style := styleOf(method, p.Extensions)
 	if fields := flatten(s); style == Repeated && fields.Type.Is("object") {
 		// Each field is a parameter of its own. One that is not declared could be any other parameter.
 		for _, name := range slices.Sorted(maps.Keys(fields.Properties)) {
@@ -303,6 +309,7 @@ func (b *builder) asForm(s *openapi3.Schema, content *openapi3.MediaType) error 
 	s.Properties = maps.Clone(s.Properties)
 	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
 		field := value(s.Properties[name])
+		extensions := field.Extensions
 		if field.Items != nil {
 			field = value(field.Items)
 		}
@@ -312,8 +319,8 @@ func (b *builder) asForm(s *openapi3.Schema, content *openapi3.MediaType) error 
 			}
 			delete(s.Properties, name)
 		}
-		if e := content.Encoding[name]; e != nil && e.Style == openapi3.SerializationDeepObject {
-			b.BodyStyle = Indexed
+		if b.BodyStyle == Repeated { // a form has one style for all its lists
+			b.BodyStyle = styleOf(content.Encoding[name].SerializationMethod(), extensions)
 		}
 	}
 	return nil
