@@ -98,6 +98,7 @@ func (d *draft) recallLocal(ctx context.Context, r Review, subject *review.Subje
 	if slot.Replaces == nil {
 		past.Memory, past.Borrowed = folder.Resembling(subject)
 	}
+	folder.Adopt(&past.Memory, slot.Series, slot.Replaces == nil, subject)
 	past.Memory.Dismissals = folder.Dismissals(past.Memory, subject.Paths())
 	d.Change.Slot, err = plainjson.Marshal(slot)
 	return err

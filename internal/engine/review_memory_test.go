@@ -104,3 +104,31 @@ func TestAnUnchangedReviewOfAFileThatIsNotUTF8CallsNoModel(t *testing.T) {
 		t.Errorf("the second review made %d calls", s.res.Usage.Calls)
 	}
 }
+
+func TestAFindingFollowsWorkIntoAKindOfReviewThatHasAMemoryOfOlderWork(t *testing.T) {
+	repo := committed(t, "pay.go", "package pay\n\nvar due = total\n", "other.go", "package pay\n")
+	s, p := convene(t, repo, nil)
+	staged := convoke.Review{Staged: true, Prove: new(false)}
+	repo.Write("other.go", "package pay // edited\n").Git("add", ".")
+	s.review(staged).verdict(review.Pass)
+	repo.Commit("Other work")
+
+	repo.Write("pay.go", "package pay\n\nvar due = total * 2\n")
+	p.replies = finds(object{"file": "pay.go", "quote": "total * 2"})
+	s.review(convoke.Review{Prove: new(false)}).verdict(review.RevisionNeeded)
+	repo.Git("add", ".")
+	p.replies = nil
+	s.review(staged).verdict(review.RevisionNeeded)
+}
+
+func TestAFindingStaysWithItsCodeWhenTheSameCodeComesNearerToItsLine(t *testing.T) {
+	const a, b = "def a():\n    save(x)\n\n", "def b():\n    save(x)\n"
+	repo := committed(t, "m.py", "import x\n"+a).Write("m.py", "import x\n"+a+b)
+	s, p := convene(t, repo, finds(object{"file": "m.py", "line": 6, "quote": "save(x)"}))
+	s.review(convoke.Review{Prove: new(false)}).verdict(review.RevisionNeeded)
+	p.replies = nil
+	repo.Write("m.py", "import x\nimport p\nimport q\n"+a+b)
+	if got := s.review(convoke.Review{Prove: new(false)}).verdict(review.RevisionNeeded); got.Findings[0].Line != 8 {
+		t.Errorf("the finding is at line %d", got.Findings[0].Line)
+	}
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/convoke/convoke"
 	"github.com/convoke/convoke/internal/review"
+	"github.com/convoke/convoke/internal/testkit/gittest"
 )
 
 func TestASavedDiffFitsTheFilesThatItWasMadeFromAndIsMaskedAsTheyAre(t *testing.T) {
@@ -27,6 +28,44 @@ func TestASavedDiffFitsTheFilesThatItWasMadeFromAndIsMaskedAsTheyAre(t *testing.
 				}
 				if strings.Contains(*got.Diff, password) {
 					t.Errorf("at %s the diff is %s", files, *got.Diff)
+				}
+			}
+		})
+	}
+}
+
+func TestTheCopyThatASavedDiffLeavesIsWhatItsCommitsLeft(t *testing.T) {
+	const code = "def f():\n    pass\ndef g():\n    pass\n"
+	for name, change := range map[string]func(*gittest.Repo){
+		"the last lines deleted": func(r *gittest.Repo) { r.Write("a.py", "def f():\n    pass\n") },
+		"other line ends":        func(r *gittest.Repo) { r.Write("a.py", strings.ReplaceAll(code, "\n", "\r\n")) },
+		"no final newline":       func(r *gittest.Repo) { r.Write("a.py", strings.TrimSpace(code)) },
+		"a final newline":        func(r *gittest.Repo) { r.Write("bare.py", "x = 1\n") },
+		"another link":           func(r *gittest.Repo) { r.Remove("link").Link("link", "other") },
+		"edited, then renamed": func(r *gittest.Repo) {
+			r.Write("a.py", code+"x = 1\n").Commit("Edit")
+			r.Git("mv", "a.py", "b.py")
+		},
+		"added, then deleted": func(r *gittest.Repo) {
+			r.Write("b.py", "y = 1\n").Commit("Add")
+			r.Remove("b.py").Write("c.py", "z = 1\n")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			repo := gittest.New(t).Write("a.py", code, "bare.py", "x = 1").Link("link", "a.py")
+			repo.Commit("Start")
+			base := repo.Git("rev-parse", "HEAD")
+			change(repo)
+			repo.Commit("Change")
+			head := repo.Git("rev-parse", "HEAD")
+			s, _ := convene(t, repo, nil)
+			for _, context := range []string{"-U3", "-U0"} {
+				for _, files := range []string{head, base} {
+					repo.Git("reset", "--hard", files)
+					s.review(convoke.Review{Diff: new(repo.Git("format-patch", "--stdout", context, base+".."+head) + "\n")})
+					if got := s.res.Workspace.Tree; got != repo.Git("rev-parse", head+"^{tree}") {
+						t.Errorf("with %s, and the change applied: %t, the files are %s", context, files == head, got)
+					}
 				}
 			}
 		})

@@ -92,34 +92,50 @@ func (d *draft) recordSaved(ctx context.Context, diff string, bulk workspace.Bul
 	if err != nil || subject.Empty() {
 		return err
 	}
-	holds, err := d.holds(ctx, here, subject)
-	if err != nil {
-		return err
-	}
-	derive := files.WithDiff
-	if holds {
-		derive = files.BeforeDiff
-	}
-	patch, err := unidiff.Patch(unidiff.Clean(diff))
-	if err != nil {
-		return err
-	}
-	state, err := derive(ctx, d.id, here, patch)
-	if err == nil {
-		d.use(state)
-		holds, err = d.holds(ctx, state, subject) // git applies a hunk at other lines too
-	}
-	if errors.Is(err, workspace.ErrNoFit) {
-		err = nil
-	}
-	if err != nil || holds {
+	if fits, err := d.fit(ctx, here, subject, diff); fits || err != nil {
 		return err
 	}
 	d.Change.NoFiles = true
 	d.Change.Notes = append(d.Change.Notes, noFilesNote)
-	state, err = files.Empty(ctx, d.id)
+	state, err := files.Empty(ctx, d.id)
 	d.use(state)
 	return err
+}
+
+// fit works out the files before and after a saved diff from those that are here, which
+// may be either. It reports false if they are neither.
+func (d *draft) fit(ctx context.Context, here workspace.State, subject *review.Subject, diff string) (bool, error) {
+	patches, err := unidiff.Patches(unidiff.Clean(diff))
+	if err != nil {
+		return false, err
+	}
+	holds, err := d.holds(ctx, here, subject)
+	if err != nil {
+		return false, err
+	}
+	// The files may only seem to hold the diff, as when it deletes their last lines or
+	// changes a mode or a line end. Git tells the two apart, unless the diff adds no line:
+	// that could be taken back from any file.
+	type way func(context.Context, string, workspace.State, []string) (workspace.State, error)
+	files := d.rt.project.files
+	ways := []way{files.WithDiff}
+	if holds {
+		ways = append(ways, files.BeforeDiff)
+	}
+	if subject.AddsLines() {
+		slices.Reverse(ways)
+	}
+	for _, derive := range ways {
+		state, err := derive(ctx, d.id, here, patches)
+		if errors.Is(err, workspace.ErrNoFit) {
+			continue
+		} else if err != nil {
+			return false, err
+		}
+		d.use(state)
+		return d.holds(ctx, state, subject) // git applies a hunk at other lines too
+	}
+	return holds, nil
 }
 
 // checksSee refuses a check that would run on files without the change. One that is
@@ -145,7 +161,8 @@ func (d *draft) checksSee(ctx context.Context, r Review, diff string) error {
 	if err != nil {
 		return err
 	}
-	if holds, err := d.holds(ctx, here, subject); holds || err != nil {
+	holds, err := d.holds(ctx, here, subject)
+	if err != nil || holds && (r.Diff == nil || here.Tree == d.Workspace.Tree) {
 		return err
 	}
 	return fmt.Errorf("the check %q runs outside the sandbox, on your files, and they do not hold the change\n  %s", r.Checks[i], next)

@@ -77,10 +77,22 @@ func severityOf(level string) Severity {
 // The parts of SARIF 2.1.0 that are read.
 type (
 	sarifRun struct {
-		Tool               struct{ Driver struct{ Rules []sarifRule } }
-		Invocations        []struct{ ExecutionSuccessful *bool }
+		Tool struct {
+			Driver     sarifComponent
+			Extensions []sarifComponent
+		}
+		Invocations        []sarifInvocation
+		Artifacts          []struct{ Location sarifFile }
 		OriginalURIBaseIDs map[string]sarifFile
 		Results            []sarifResult
+	}
+	sarifComponent  struct{ Rules []sarifRule }
+	sarifInvocation struct {
+		ExecutionSuccessful        *bool
+		ToolExecutionNotifications []struct {
+			Level   string
+			Message sarifText
+		}
 	}
 	sarifRule struct {
 		ID                   string
@@ -99,7 +111,11 @@ type (
 			}
 		}
 	}
-	sarifFile struct{ URI, URIBaseID string }
+	sarifFile struct {
+		URI, URIBaseID string
+		// Index stands for one of the run's artifacts, in place of a URI.
+		Index *int
+	}
 	sarifText struct{ Text string }
 )
 
@@ -114,14 +130,15 @@ func readSARIF(output []byte) ([]Diagnostic, error) {
 	var results []Diagnostic
 	for _, run := range log.Runs {
 		for _, invocation := range run.Invocations {
-			// Some analysers call a run unsuccessful because it has results.
-			if ok := invocation.ExecutionSuccessful; ok != nil && !*ok && len(run.Results) == 0 {
-				return nil, errors.New("it says that the analyser did not finish")
+			if err := invocation.check(len(run.Results)); err != nil {
+				return nil, err
 			}
 		}
 		rules := map[string]sarifRule{}
-		for _, rule := range run.Tool.Driver.Rules {
-			rules[rule.ID] = rule
+		for _, component := range append(run.Tool.Extensions, run.Tool.Driver) {
+			for _, rule := range component.Rules {
+				rules[rule.ID] = rule
+			}
 		}
 		for _, result := range run.Results {
 			if result.isProblem() {
@@ -130,6 +147,24 @@ func readSARIF(output []byte) ([]Diagnostic, error) {
 		}
 	}
 	return results, nil
+}
+
+// check returns an error if the analyser did not finish. Some call a run unsuccessful only
+// because it has results, and those report no error of their own.
+func (i sarifInvocation) check(results int) error {
+	const unfinished = "it says that the analyser did not finish"
+	if i.ExecutionSuccessful == nil || *i.ExecutionSuccessful {
+		return nil
+	}
+	for _, n := range i.ToolExecutionNotifications {
+		if n.Level == "error" {
+			return fmt.Errorf("%s: %s", unfinished, text.Clip(n.Message.Text, 1000))
+		}
+	}
+	if results == 0 {
+		return errors.New(unfinished)
+	}
+	return nil
 }
 
 // isProblem is false for a rule that passed, and for a result that the code suppresses.
@@ -162,18 +197,24 @@ func (run sarifRun) diagnostic(r sarifResult, rule sarifRule) Diagnostic {
 
 // path turns a file's URI into its path.
 func (run sarifRun) path(file sarifFile) string {
+	if i := file.Index; file.URI == "" && i != nil && *i >= 0 && *i < len(run.Artifacts) {
+		file = run.Artifacts[*i].Location
+	}
 	uri := file.URI
-	if !strings.HasPrefix(uri, "file:") && !path.IsAbs(uri) {
-		uri = run.OriginalURIBaseIDs[file.URIBaseID].URI + uri
+	if base := run.OriginalURIBaseIDs[file.URIBaseID].URI; base != "" && !strings.HasPrefix(uri, "file:") && !path.IsAbs(uri) {
+		uri = strings.TrimSuffix(base, "/") + "/" + uri
 	}
-	parsed, err := url.Parse(uri)
-	if err != nil {
-		return file.URI // a plain path, such as 100%.py
+	// It is not parsed as a URL, since analysers leave # and % in a name as they are.
+	for _, start := range []string{"file://localhost", "file://", "file:"} {
+		uri = strings.TrimPrefix(uri, start)
 	}
-	if len(parsed.Path) > 2 && parsed.Path[2] == ':' {
-		return parsed.Path[1:] // a drive on Windows
+	if unescaped, err := url.PathUnescape(uri); err == nil {
+		uri = unescaped
 	}
-	return parsed.Path
+	if len(uri) > 2 && uri[0] == '/' && uri[2] == ':' {
+		return uri[1:] // a drive on Windows
+	}
+	return uri
 }
 
 func readRDJSON(output []byte) ([]Diagnostic, error) {

@@ -129,6 +129,42 @@ func (x *index) follow(f *Finding) {
 	}
 }
 
+// above returns a digest of the nearest line above a line that is not blank, or "".
+func (x *index) above(name string, number int) string {
+	whole := x.inTree(name)
+	if whole == nil || number < 1 || number > len(whole.lines) {
+		return ""
+	}
+	for _, l := range slices.Backward(whole.lines[:number-1]) {
+		if code := squeeze(l.text); code != "" {
+			return Digest(code)[:8]
+		}
+	}
+	return ""
+}
+
+// moveBelow moves a finding to the nearest copy of its code that has the same line above
+// it as before. The nearest copy of all may be another, once lines have shifted.
+func (x *index) moveBelow(f *Finding, above string) {
+	whole := x.inTree(f.File)
+	if above == "" || !f.Anchored || whole == nil || x.above(f.File, f.Line) == above {
+		return
+	}
+	size := max(f.EndLine-f.Line+1, 1)
+	first, _, _ := strings.Cut(f.Code, "\n")
+	var best []line
+	for i, l := range whole.lines[:max(len(whole.lines)-size+1, 0)] {
+		twin := whole.lines[i : i+size]
+		isTwin := l.text == first && codeOf(twin) == f.Code && x.above(f.File, l.number) == above
+		if isTwin && (best == nil || distance(l, f.Line) < distance(best[0], f.Line)) {
+			best = twin
+		}
+	}
+	if best != nil {
+		f.placeAt(f.File, best)
+	}
+}
+
 func (x *index) isGone(name string) bool {
 	if f := x.subject.find(name); f != nil {
 		return f.deleted

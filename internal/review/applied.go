@@ -18,6 +18,18 @@ func (s *Subject) Unapplied() string {
 	return s.survey.Unapplied
 }
 
+// AddsLines reports whether the diff adds any line.
+func (s *Subject) AddsLines() bool {
+	for _, f := range s.changed {
+		for l := range f.lines() {
+			if l.op == '+' {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // firstUnapplied looks at the files that critics read. In a series of patches,
 // only the last one to touch a path says what it should hold.
 func (s *Subject) firstUnapplied(tree *Tree, facts map[string]Facts) string {
@@ -27,7 +39,7 @@ func (s *Subject) firstUnapplied(tree *Tree, facts map[string]Facts) string {
 		seen[f.path] = true
 		seen[f.from] = true
 		isRead := f.skip == "" && facts[f.path].Bulk == ""
-		if isLast && isRead && facts[f.path].Size == 0 && !f.appliedTo(tree) {
+		if isLast && isRead && (facts[f.path].Size == 0 || f.endsBare) && !f.appliedTo(tree) {
 			return f.path
 		}
 		if isLast && f.skip != "" && f.from != f.path && !isAltered(f.path) && tree.raw(f.path) == nil && tree.raw(f.from) != nil {
@@ -50,7 +62,11 @@ func (f *file) appliedTo(tree *Tree) bool {
 	if f.deleted {
 		return err != nil
 	}
-	lines := splitLines(text.Decode(data))
+	content := text.Decode(data)
+	if f.endsBare && strings.HasSuffix(content, "\n") {
+		return false
+	}
+	lines := splitLines(content)
 	for l := range f.lines() {
 		if l.op == '-' || isAltered(l.text) {
 			continue

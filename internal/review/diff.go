@@ -252,6 +252,7 @@ func newFile(f *gitdiff.File) *file {
 	if !out.binary {
 		for _, frag := range f.TextFragments {
 			out.hunks = append(out.hunks, newHunk(frag))
+			out.endsBare = slices.ContainsFunc(frag.Lines, func(l gitdiff.Line) bool { return l.New() && l.NoEOL() })
 			out.notUTF8 = out.notUTF8 || slices.ContainsFunc(frag.Lines, func(l gitdiff.Line) bool { return l.New() && !utf8.ValidString(l.Line) })
 		}
 	}

@@ -47,6 +47,8 @@ type Remembered struct {
 	// InChange says that critics read its file, and Added that the change adds its code.
 	InChange bool `json:"in_change,omitempty"`
 	Added    bool `json:"added,omitempty"`
+	// Above is a digest of the line above its code, which tells that from the same code elsewhere.
+	Above string `json:"above,omitempty"`
 	// Blob is for [Dismissal.Blob].
 	Blob string `json:"blob,omitempty"`
 	// Claimed says that the prover has had it. Only if ProofRequired is it sure that
@@ -182,6 +184,18 @@ func Merge(a, b Memory) Memory {
 		merged.Read = a.Read
 	}
 	return merged
+}
+
+// Adopt adds the critics' findings in other that m lacks and whose code s adds, except
+// in the settled files.
+func (m *Memory) Adopt(other Memory, s *Subject, settled map[string]bool) {
+	for _, f := range other.Findings {
+		known := slices.ContainsFunc(m.Findings, func(own Remembered) bool { return own.Key == f.Key })
+		if !known && !settled[f.File] && f.Program == "" && f.Added && s.adds(f.File, f.Code) {
+			f.Revised = f.Revised || other.Change != s.digest()
+			m.Findings = append(m.Findings, f)
+		}
+	}
 }
 
 // Resembles reports whether m seems to be about the same work as s, though it was

@@ -74,6 +74,7 @@ func (r *Review) recall(s *Subject, tree *Tree) {
 		e := r.recalled(earlier)
 		if e.program == "" {
 			e.follow(index)
+			index.moveBelow(&e.Finding, earlier.Above)
 		}
 		if r.hasLeft(index, earlier, e.Finding) {
 			continue
@@ -212,6 +213,7 @@ func (r *Review) Memory() Memory {
 			Base:          past.Base,
 			InChange:      r.subject.has(f.File) && !r.leavesOut(f.File),
 			Added:         r.subject.adds(f.File, f.Code),
+			Above:         r.index.above(f.File, f.Line),
 			Blob:          r.blobFor(e),
 			Claimed:       e.claimed && len(r.missing) == 0,
 			ProofRequired: r.opts.RequireProof,

@@ -3,6 +3,7 @@ package review
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -46,14 +47,20 @@ func excerpt(output string) string { return text.Ends(strings.TrimSpace(output),
 func (r *Review) Analyse(name string, a Analysis) {
 	r.Check(name, true, "")
 	var found []Finding
+	var unplaced []string
 	for _, d := range a.Results {
 		file := r.index.changedPath(d.File)
+		if d.File == "" && d.Severity == P0 {
+			unplaced = append(unplaced, d.Message)
+		}
 		if file == "" {
 			continue
 		}
 		shown := r.index.shown[file]
 		if d.Line == 0 && len(shown.before.lines) == 0 { // it is about a whole file, which is new
 			d.Line = 1
+		} else if d.Line == 0 && d.Severity == P0 {
+			unplaced = append(unplaced, file+": "+d.Message)
 		}
 		lines := shown.after.between(d.Line, max(d.EndLine, d.Line))
 		if !slices.ContainsFunc(lines, func(l line) bool { return l.op == '+' }) {
@@ -66,6 +73,9 @@ func (r *Review) Analyse(name string, a Analysis) {
 		f.placeAt(file, lines)
 		found = append(found, f)
 	}
+	if len(unplaced) > 0 {
+		r.Note(fmt.Sprintf("%s gives no line for %d of its errors, so those do not count. The first is: %s", name, len(unplaced), oneLine(unplaced[0])))
+	}
 	if len(found) > maxReported {
 		r.Note(fmt.Sprintf("%s has %d results on changed lines. The worst %d are shown.", name, len(found), maxReported))
 		slices.SortStableFunc(found, func(a, b Finding) int { return cmp.Compare(a.Severity, b.Severity) })
@@ -75,8 +85,13 @@ func (r *Review) Analyse(name string, a Analysis) {
 }
 
 // changedPath returns the changed file that an analyser means, or "". One that ran
-// in a subfolder leaves out the start of each path.
+// in a subfolder leaves out the start of each path, and one in a container adds its own.
 func (x *index) changedPath(name string) string {
+	if path.IsAbs(name) {
+		for name != "" && x.shown[name] == nil && x.tree.raw(name) == nil {
+			_, name, _ = strings.Cut(name, "/")
+		}
+	}
 	if x.shown[name] != nil {
 		return name
 	}

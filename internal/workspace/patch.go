@@ -3,25 +3,28 @@ package workspace
 import (
 	"context"
 	"errors"
+	"slices"
 )
 
 // ErrNoFit says that a diff does not apply to some files.
 var ErrNoFit = errors.New("the diff does not apply")
 
 // WithDiff returns the state whose Base has the files of from, and whose Tree has
-// them as a diff leaves them. It keeps that state for run.
-func (s *Store) WithDiff(ctx context.Context, run string, from State, diff string) (State, error) {
+// them as the patches of a diff leave them. It keeps that state for run.
+func (s *Store) WithDiff(ctx context.Context, run string, from State, patches []string) (State, error) {
 	return s.derive(ctx, run, func(r *repo) (before, after string, err error) {
-		after, err = r.patched(ctx, from.Tree, diff)
+		after, err = r.patched(ctx, from.Tree, patches)
 		return from.Tree, after, err
 	})
 }
 
 // BeforeDiff is [Store.WithDiff] for files that hold the diff already. It works out
 // the Base by taking the diff back.
-func (s *Store) BeforeDiff(ctx context.Context, run string, to State, diff string) (State, error) {
+func (s *Store) BeforeDiff(ctx context.Context, run string, to State, patches []string) (State, error) {
 	return s.derive(ctx, run, func(r *repo) (before, after string, err error) {
-		before, err = r.patched(ctx, to.Tree, diff, "--reverse")
+		lastFirst := slices.Clone(patches)
+		slices.Reverse(lastFirst)
+		before, err = r.patched(ctx, to.Tree, lastFirst, "--reverse")
 		return before, to.Tree, err
 	})
 }
@@ -68,19 +71,19 @@ func (s *Store) derive(ctx context.Context, run string, trees func(*repo) (befor
 	return state, err
 }
 
-// patched applies a diff to a tree, in an index of its own. No file is written, so
-// no path in the diff can lead anywhere.
-func (r *repo) patched(ctx context.Context, tree, diff string, flags ...string) (string, error) {
-	if diff == "" {
-		return tree, nil
-	}
+// patched applies patches to a tree, in an index of its own. No file is written, so
+// no path in a patch can lead anywhere.
+func (r *repo) patched(ctx context.Context, tree string, patches []string, flags ...string) (string, error) {
+	apply := append([]string{"apply", "--cached", "--whitespace=nowarn", "--unidiff-zero"}, flags...)
 	return r.withIndex(ctx, tree, func(g git) (string, error) {
-		_, err := g.run(ctx, diff, append([]string{"apply", "--cached", "--whitespace=nowarn", "--unidiff-zero"}, flags...)...)
-		if exitCode(err) > 0 {
-			return "", ErrNoFit
-		}
-		if err != nil {
-			return "", err
+		for _, patch := range patches {
+			_, err := g.run(ctx, patch, apply...)
+			if exitCode(err) > 0 {
+				return "", ErrNoFit
+			}
+			if err != nil {
+				return "", err
+			}
 		}
 		return g.run(ctx, "", "write-tree")
 	})

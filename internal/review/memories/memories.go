@@ -96,6 +96,24 @@ func (f Folder) Resembling(change *review.Subject) (review.Memory, bool) {
 	return review.Memory{}, false
 }
 
+// Adopt adds to m the findings of other series whose lines the change adds, as when work
+// that was reviewed is staged or committed. On each file, the latest memory that has read
+// it has the last word. A series that is not new looks only at its own branch.
+func (f Folder) Adopt(m *review.Memory, own Series, isNew bool, change *review.Subject) {
+	settled := map[string]bool{}
+	names := f.newestFirst("*")
+	for _, name := range names[:min(len(names), maxCompared)] {
+		series, other, _ := f.read(name)
+		if !isNew && (series.Repository != own.Repository || series.Branch != own.Branch) {
+			continue
+		}
+		m.Adopt(other, change, settled)
+		for path := range other.Read.Files {
+			settled[path] = true
+		}
+	}
+}
+
 // Holding returns the latest memory that has a finding with a key. One of the
 // given branch comes before any other.
 func (f Folder) Holding(key, branch string) (found review.Memory) {

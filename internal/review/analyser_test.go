@@ -1,0 +1,33 @@
+package review
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestASARIFErrorIsPlacedHoweverItNamesItsFile(t *testing.T) {
+	const report = `{"runs": [{
+		"tool": {"driver": {}, "extensions": [{"rules": [{"id": "R", "defaultConfiguration": {"level": "error"}}]}]},
+		"artifacts": [{"location": {"uri": "src/c%%23.py"}}],
+		"originalUriBaseIds": {"ROOT": {"uri": "file:///work"}},
+		"results": [{"ruleId": "R", "locations": [{"physicalLocation": {"artifactLocation": %s, "region": {"startLine": 1}}}]}]}]}`
+	x := newIndex(parse(t, added("src/c#.py", "x")), nil)
+	for _, file := range []string{
+		`{"uri": "src/c#.py"}`, `{"uri": "src/c%23.py"}`, `{"index": 0}`, `{"uri": "src/c%23.py", "uriBaseId": "ROOT"}`,
+		`{"uri": "file:///work/src/c%23.py"}`, `{"uri": "file://src/c%23.py"}`, `{"uri": "file:///in/container/src/c%23.py"}`,
+	} {
+		a, err := ReadAnalysis(SARIF, fmt.Appendf(nil, report, file), "/work")
+		if err != nil || a.Results[0].Severity != P0 || x.changedPath(a.Results[0].File) != "src/c#.py" {
+			t.Errorf("%s gave %+v, %v", file, a, err)
+		}
+	}
+}
+
+func TestAnAnalysersOwnFailureIsNotExcusedByAResult(t *testing.T) {
+	const report = `{"runs": [{"results": [{"message": {"text": "old"}}], "invocations": [{"executionSuccessful": false,
+		"toolExecutionNotifications": [{"level": "error", "message": {"text": "cannot parse m.py"}}]}]}]}`
+	if _, err := ReadAnalysis(SARIF, []byte(report), "/work"); err == nil || !strings.Contains(err.Error(), "cannot parse m.py") {
+		t.Errorf("the error is %v", err)
+	}
+}
