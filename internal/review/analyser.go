@@ -88,11 +88,12 @@ type (
 	}
 	sarifComponent  struct{ Rules []sarifRule }
 	sarifInvocation struct {
-		ExecutionSuccessful        *bool
-		ToolExecutionNotifications []struct {
-			Level   string
-			Message sarifText
-		}
+		ExecutionSuccessful                                        *bool
+		ToolExecutionNotifications, ToolConfigurationNotifications []sarifNotification
+	}
+	sarifNotification struct {
+		Level   string
+		Message sarifText
 	}
 	sarifRule struct {
 		ID                   string
@@ -156,7 +157,7 @@ func (i sarifInvocation) check(results int) error {
 	if i.ExecutionSuccessful == nil || *i.ExecutionSuccessful {
 		return nil
 	}
-	for _, n := range i.ToolExecutionNotifications {
+	for _, n := range append(i.ToolExecutionNotifications, i.ToolConfigurationNotifications...) {
 		if n.Level == "error" {
 			return fmt.Errorf("%s: %s", unfinished, text.Clip(n.Message.Text, 1000))
 		}

@@ -26,8 +26,10 @@ func TestASARIFErrorIsPlacedHoweverItNamesItsFile(t *testing.T) {
 
 func TestAnAnalysersOwnFailureIsNotExcusedByAResult(t *testing.T) {
 	const report = `{"runs": [{"results": [{"message": {"text": "old"}}], "invocations": [{"executionSuccessful": false,
-		"toolExecutionNotifications": [{"level": "error", "message": {"text": "cannot parse m.py"}}]}]}]}`
-	if _, err := ReadAnalysis(SARIF, []byte(report), "/work"); err == nil || !strings.Contains(err.Error(), "cannot parse m.py") {
-		t.Errorf("the error is %v", err)
+		%q: [{"level": "error", "message": {"text": "cannot parse m.py"}}]}]}]}`
+	for _, list := range []string{"toolExecutionNotifications", "toolConfigurationNotifications"} {
+		if _, err := ReadAnalysis(SARIF, fmt.Appendf(nil, report, list), "/work"); err == nil || !strings.Contains(err.Error(), "cannot parse m.py") {
+			t.Errorf("with %s, the error is %v", list, err)
+		}
 	}
 }
