@@ -11,6 +11,14 @@ builds:
     env: [CGO_ENABLED=0]
     flags: [-trimpath, -buildvcs=true] # `convoke --version` prints the tag that Go stamps
     ldflags: [-s -w]
+    # These SDKs are mostly generated code that never runs. Without inlining in them, a download is 1.5 MB smaller.
+    gcflags:
+      - github.com/openai/...=-l
+      - github.com/anthropics/...=-l
+      - github.com/aws/...=-l
+      - github.com/google/go-github/...=-l
+      - gitlab.com/...=-l
+      - go.temporal.io/...=-l
     mod_timestamp: "{{ .CommitTimestamp }}"
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64]
 
