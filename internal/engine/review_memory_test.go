@@ -8,6 +8,7 @@ import (
 	"github.com/convoke/convoke/internal/engine"
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/journal"
+	"github.com/convoke/convoke/model"
 )
 
 func TestOfTwoReviewsAtOnceNeitherLosesTheOthersFinding(t *testing.T) {
@@ -131,4 +132,21 @@ func TestAFindingStaysWithItsCodeWhenTheSameCodeComesNearerToItsLine(t *testing.
 	if got := s.review(convoke.Review{Prove: new(false)}).verdict(review.RevisionNeeded); got.Findings[0].Line != 8 {
 		t.Errorf("the finding is at line %d", got.Findings[0].Line)
 	}
+}
+
+func TestAFindingThatWasFixedOnceStagedDoesNotComeBackFromTheUncommittedReview(t *testing.T) {
+	repo := doubleCharge(t)
+	s, p := convene(t, repo, finds(object{"file": "pay.go", "quote": "total * 2"}))
+	staged := convoke.Review{Staged: true, Prove: new(false)}
+	s.review(convoke.Review{Prove: new(false)}).verdict(review.RevisionNeeded)
+	repo.Write("pay.go", repo.Read("pay.go")+"var paid = due / 2\n").Git("add", ".")
+	p.replies = map[string]func(*model.Request) model.Reply{"integrator": always(rulingText("F1", "fixed"))}
+	s.review(staged).verdict(review.Pass)
+
+	p.replies = nil
+	repo.Git("reset")
+	repo.Write("other.go", "package pay\n").Git("add", "other.go")
+	s.review(staged).verdict(review.Pass)
+	repo.Git("add", ".")
+	s.review(staged).verdict(review.Pass)
 }

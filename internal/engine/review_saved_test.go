@@ -37,11 +37,13 @@ func TestASavedDiffFitsTheFilesThatItWasMadeFromAndIsMaskedAsTheyAre(t *testing.
 func TestTheCopyThatASavedDiffLeavesIsWhatItsCommitsLeft(t *testing.T) {
 	const code = "def f():\n    pass\ndef g():\n    pass\n"
 	for name, change := range map[string]func(*gittest.Repo){
-		"the last lines deleted": func(r *gittest.Repo) { r.Write("a.py", "def f():\n    pass\n") },
-		"other line ends":        func(r *gittest.Repo) { r.Write("a.py", strings.ReplaceAll(code, "\n", "\r\n")) },
-		"no final newline":       func(r *gittest.Repo) { r.Write("a.py", strings.TrimSpace(code)) },
-		"a final newline":        func(r *gittest.Repo) { r.Write("bare.py", "x = 1\n") },
-		"another link":           func(r *gittest.Repo) { r.Remove("link").Link("link", "other") },
+		"the last lines deleted":    func(r *gittest.Repo) { r.Write("a.py", "def f():\n    pass\n") },
+		"one of two copies deleted": func(r *gittest.Repo) { r.Write("a.py", strings.Replace(code, "    pass\n", "", 1)) },
+		"lines added":               func(r *gittest.Repo) { r.Write("a.py", code+"x = 1\n") },
+		"other line ends":           func(r *gittest.Repo) { r.Write("a.py", strings.ReplaceAll(code, "\n", "\r\n")) },
+		"no final newline":          func(r *gittest.Repo) { r.Write("a.py", strings.TrimSpace(code)) },
+		"a final newline":           func(r *gittest.Repo) { r.Write("bare.py", "x = 1\n") },
+		"another link":              func(r *gittest.Repo) { r.Remove("link").Link("link", "other") },
 		"edited, then renamed": func(r *gittest.Repo) {
 			r.Write("a.py", code+"x = 1\n").Commit("Edit")
 			r.Git("mv", "a.py", "b.py")
@@ -69,6 +71,15 @@ func TestTheCopyThatASavedDiffLeavesIsWhatItsCommitsLeft(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAHunkWithNoContextDoesNotFitAnotherFile(t *testing.T) {
+	repo := committed(t, "m.py", "a\nb\n").Write("m.py", "a\nb\nc\n")
+	saved := convoke.Review{Diff: new(repo.Git("diff", "-U0") + "\n")}
+	s, _ := convene(t, repo.Write("m.py", "x\ny\nz\n"), nil)
+	if got := s.review(saved).verdict(review.Pass); !strings.Contains(fmt.Sprint(got.Notes), "does not fit") {
+		t.Errorf("the notes are %q", got.Notes)
 	}
 }
 

@@ -113,17 +113,16 @@ func (d *draft) fit(ctx context.Context, here workspace.State, subject *review.S
 	if err != nil {
 		return false, err
 	}
-	// The files may only seem to hold the diff, as when it deletes their last lines or
-	// changes a mode or a line end. Git tells the two apart, unless the diff adds no line:
-	// that could be taken back from any file.
-	type way func(context.Context, string, workspace.State, []string) (workspace.State, error)
-	files := d.rt.project.files
-	ways := []way{files.WithDiff}
-	if holds {
-		ways = append(ways, files.BeforeDiff)
+	tree, err := d.treeOf(ctx, here)
+	if err != nil {
+		return false, err
 	}
-	if subject.AddsLines() {
-		slices.Reverse(ways)
+	// The files may only seem to hold the diff, as when it deletes their last lines or
+	// changes a mode or a line end. Then git cannot take it back, unless it adds no line.
+	type way func(context.Context, string, workspace.State, []string) (workspace.State, error)
+	ways := []way{d.rt.project.files.WithDiff}
+	if holds && !subject.Awaits(tree) {
+		ways = slices.Insert(ways, 0, d.rt.project.files.BeforeDiff)
 	}
 	for _, derive := range ways {
 		state, err := derive(ctx, d.id, here, patches)
@@ -133,6 +132,13 @@ func (d *draft) fit(ctx context.Context, here workspace.State, subject *review.S
 			return false, err
 		}
 		d.use(state)
+		if state.Tree == here.Tree {
+			return holds, nil
+		}
+		after, err := d.treeOf(ctx, state)
+		if err != nil || !subject.MatchesIDs(after) {
+			return false, err
+		}
 		return d.holds(ctx, state, subject) // git applies a hunk at other lines too
 	}
 	return holds, nil

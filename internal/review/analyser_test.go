@@ -22,6 +22,9 @@ func TestASARIFErrorIsPlacedHoweverItNamesItsFile(t *testing.T) {
 			t.Errorf("%s gave %+v, %v", file, a, err)
 		}
 	}
+	if got := x.changedPath("/usr/lib/python3/dist-packages/other/src/c#.py"); got != "" {
+		t.Errorf("a dependency's file was taken for %s", got)
+	}
 }
 
 func TestAnAnalysersOwnFailureIsNotExcusedByAResult(t *testing.T) {

@@ -1,6 +1,9 @@
 package review
 
 import (
+	"crypto/sha1"
+	"encoding/hex"
+	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
@@ -18,16 +21,36 @@ func (s *Subject) Unapplied() string {
 	return s.survey.Unapplied
 }
 
-// AddsLines reports whether the diff adds any line.
-func (s *Subject) AddsLines() bool {
+// Awaits reports whether a diff that adds no line has yet to be applied to a tree,
+// since all of its lines still stand where they stood.
+func (s *Subject) Awaits(tree *Tree) bool {
 	for _, f := range s.changed {
+		lines := splitLines(text.Decode(tree.raw(f.from)))
 		for l := range f.lines() {
-			if l.op == '+' {
-				return true
+			if l.op == '+' || l.oldNumber < 1 || l.oldNumber > len(lines) || lines[l.oldNumber-1] != l.text {
+				return false
 			}
 		}
 	}
-	return false
+	return true
+}
+
+// MatchesIDs reports whether a tree has the very files that the diff names by id, of those
+// with a hunk that shows no old line. Such a hunk, as from git diff -U0, fits any file.
+func (s *Subject) MatchesIDs(tree *Tree) bool {
+	times := s.timesChanged()
+	onlyAdds := func(h hunk) bool { return !slices.ContainsFunc(h.lines, func(l line) bool { return l.op != '+' }) }
+	for _, f := range s.files {
+		if f.isNew || times[f.path] > 1 || !slices.ContainsFunc(f.hunks, onlyAdds) {
+			continue
+		}
+		data := tree.raw(f.path) // nil if a later patch has renamed it
+		id := sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(data), data))
+		if data != nil && !strings.HasPrefix(hex.EncodeToString(id[:]), f.blob) {
+			return false
+		}
+	}
+	return true
 }
 
 // firstUnapplied looks at the files that critics read. In a series of patches,

@@ -20,7 +20,8 @@ const (
 	// memoryFormat starts an encoded memory. One of another format counts as damaged.
 	memoryFormat = "1_"
 	// maxMemory bounds a memory once it is unpacked.
-	maxMemory = 32 << 20
+	maxMemory  = 32 << 20
+	maxCleared = 100
 )
 
 // A Memory is what one review leaves for the next review of the same work: the
@@ -29,6 +30,8 @@ const (
 type Memory struct {
 	Findings   []Remembered `json:"findings,omitempty"`
 	Dismissals []Dismissal  `json:"dismissals,omitempty"`
+	// Cleared holds the keys of the latest findings that were fixed or refuted.
+	Cleared []string `json:"cleared,omitempty"`
 	// Change is a digest of the whole change that was reviewed.
 	Change string  `json:"change,omitempty"`
 	Read   Reading `json:"read,omitzero"`
@@ -49,6 +52,8 @@ type Remembered struct {
 	Added    bool `json:"added,omitempty"`
 	// Above is a digest of the line above its code, which tells that from the same code elsewhere.
 	Above string `json:"above,omitempty"`
+	// Adopted says that it comes from a review of another kind, so it counts only if Above fits.
+	Adopted bool `json:"adopted,omitempty"`
 	// Blob is for [Dismissal.Blob].
 	Blob string `json:"blob,omitempty"`
 	// Claimed says that the prover has had it. Only if ProofRequired is it sure that
@@ -60,11 +65,11 @@ type Remembered struct {
 }
 
 // Encode returns m as URL-safe text of at most limit bytes. To fit, it leaves out
-// proofs, then long text, then what was read, and last the mildest findings. So a
+// Cleared, proofs, then long text, then what was read, and last the mildest findings. So a
 // finding is only ever lost together with the record that its code was read.
 func (m Memory) Encode(limit int) string {
 	m.Findings = slices.Clone(m.Findings)
-	for _, shrink := range []func(){m.dropProofs, m.clipText, func() { m.Read = Reading{} }} {
+	for _, shrink := range []func(){func() { m.Cleared = nil }, m.dropProofs, m.clipText, func() { m.Read = Reading{} }} {
 		if encoded := m.pack(); len(encoded) <= limit {
 			return encoded
 		}
@@ -167,6 +172,7 @@ func Merge(a, b Memory) Memory {
 	merged := Memory{
 		Findings:   slices.Clone(a.Findings),
 		Dismissals: slices.Concat(a.Dismissals, b.Dismissals),
+		Cleared:    slices.Concat(a.Cleared, b.Cleared),
 		Damaged:    a.Damaged || b.Damaged,
 	}
 	for _, f := range b.Findings {
@@ -186,13 +192,18 @@ func Merge(a, b Memory) Memory {
 	return merged
 }
 
-// Adopt adds the critics' findings in other that m lacks and whose code s adds, except
-// in the settled files.
-func (m *Memory) Adopt(other Memory, s *Subject, settled map[string]bool) {
+// Adopt adds the critics' findings in other that m lacks and whose code s adds. It passes
+// over those that one of the newer memories has cleared, or whose file one has read.
+func (m *Memory) Adopt(other Memory, s *Subject, newer []Memory) {
 	for _, f := range other.Findings {
 		known := slices.ContainsFunc(m.Findings, func(own Remembered) bool { return own.Key == f.Key })
-		if !known && !settled[f.File] && f.Program == "" && f.Added && s.adds(f.File, f.Code) {
+		settled := slices.ContainsFunc(newer, func(n Memory) bool {
+			_, read := n.Read.Files[f.File]
+			return read || slices.Contains(n.Cleared, f.Key)
+		})
+		if !known && !settled && f.Program == "" && f.Added && s.adds(f.File, f.Code) {
 			f.Revised = f.Revised || other.Change != s.digest()
+			f.Adopted = true
 			m.Findings = append(m.Findings, f)
 		}
 	}

@@ -76,7 +76,8 @@ func (r *Review) recall(s *Subject, tree *Tree) {
 			e.follow(index)
 			index.moveBelow(&e.Finding, earlier.Above)
 		}
-		if r.hasLeft(index, earlier, e.Finding) {
+		isOtherCode := earlier.Adopted && index.above(e.File, e.Line) != earlier.Above
+		if isOtherCode || r.hasLeft(index, earlier, e.Finding) {
 			continue
 		}
 		moved := squeeze(e.Code) != squeeze(earlier.Code)
@@ -199,8 +200,12 @@ func (r *Review) Memory() Memory {
 		return past.Memory
 	}
 	m := Memory{Change: r.subject.digest(), Read: r.readSoFar(), Findings: slices.Clone(r.leftOut)}
+	m.Cleared = slices.Clone(past.Memory.Cleared[max(len(past.Memory.Cleared)-maxCleared, 0):])
 	for _, e := range r.entries {
 		if e.state != standing && (e.state != dismissed || e.dismissal == nil) {
+			if e.Earlier && (e.state == fixed || e.state == dismissed) {
+				m.Cleared = append(m.Cleared, e.Key)
+			}
 			continue
 		}
 		f := e.finding()

@@ -89,7 +89,11 @@ func (r *Review) Analyse(name string, a Analysis) {
 func (x *index) changedPath(name string) string {
 	if path.IsAbs(name) {
 		for name != "" && x.shown[name] == nil && x.tree.raw(name) == nil {
-			_, name, _ = strings.Cut(name, "/")
+			var folder string
+			folder, name, _ = strings.Cut(name, "/")
+			if isDependency(folder) {
+				return ""
+			}
 		}
 	}
 	if x.shown[name] != nil {
@@ -100,6 +104,11 @@ func (x *index) changedPath(name string) string {
 		return endings[0]
 	}
 	return ""
+}
+
+// isDependency reports whether a folder of this name holds other people's code.
+func isDependency(folder string) bool {
+	return slices.Contains([]string{"site-packages", "dist-packages", "node_modules", "mod", "include"}, folder)
 }
 
 // report takes all that a program finds in this round. No agent rules on such a

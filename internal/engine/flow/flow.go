@@ -79,7 +79,9 @@ func (r *Run) Forward(ctx context.Context, s durable.Scope) (journal.Ending, err
 	}
 	if step, run := r.Family.Undone(); run != "" {
 		// The steps after it would go on as if its write still stood.
-		return r.end(ctx, journal.Ending{}, fail(journal.FailTool, "%s was reused from run %s, which has since undone its write\n  Rerun this run to make the write again", step, run))
+		failure := fail(journal.FailTool, "%s was reused from run %s, which has since undone its write\n"+
+			"  This run cannot be resumed. Roll it back, or rerun it to make that write again", step, run)
+		return r.end(ctx, journal.Ending{}, r.Gate.NamingStanding("", failure))
 	}
 	// The entry's own limit on money is the run's, not a second one inside it.
 	w := *r.Program.Workflows[r.Program.Entry]

@@ -24,7 +24,7 @@ func (c *call) askApproval(ctx context.Context, n int, d guard.Decision) (record
 	intent, err := c.negotiate(ctx, c.approvalOf(n), d, "")
 	for round := 1; err == nil && intent.Decision == record.Approved; round++ {
 		again := c.approvalOf(n).Beside(numbered(rerunRule, round))
-		if !again.Asked() && strings.Contains(c.shown, c.repeatWarning()) {
+		if !again.Asked() && c.wasWarned() {
 			break
 		}
 		d, err = c.verdict(ctx)

@@ -48,6 +48,14 @@ func (c *call) repeatWarning() string {
 	}
 }
 
+// wasWarned reports whether the latest request named each run that has made the write.
+// The warning comes first among a request's reasons.
+func (c *call) wasWarned() bool {
+	_, reasons, _ := strings.Cut(c.shown, c.tool.Name+": ")
+	named, _, warned := strings.Cut(reasons, " already made this write")
+	return !slices.ContainsFunc(c.repeatedBy(), func(run string) bool { return !warned || !strings.Contains(named, " "+run+" ") })
+}
+
 // newlyRepeated reports whether a run has made the write since the call's last attempt.
 func (c *call) newlyRepeated(last record.ToolIntent) bool {
 	return slices.ContainsFunc(c.repeatedBy(), func(run string) bool { return !slices.Contains(last.Repeats, run) })

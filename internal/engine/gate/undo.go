@@ -39,14 +39,14 @@ func (g *Gate) Undo(ctx context.Context, s durable.Scope, by Caller) error {
 		c.undoes = &w
 		c.Strict = true // an undo that a person denies is not done
 		if _, err := c.once(ctx, journal.Undo); err != nil {
-			return g.namingStanding(s.Key(), err)
+			return g.NamingStanding(s.Key(), err)
 		}
 	}
 	return nil
 }
 
-// namingStanding adds to the failure of an undo the writes inside key that still stand.
-func (g *Gate) namingStanding(key journal.Key, err error) error {
+// NamingStanding adds to a failure the writes inside key that still stand.
+func (g *Gate) NamingStanding(key journal.Key, err error) error {
 	const most = 10
 	f, failed := errors.AsType[*journal.Failure](err)
 	if !failed {

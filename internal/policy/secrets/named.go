@@ -32,6 +32,10 @@ func appendNamed(spans []Span, text string, at int) (_ []Span, read int) {
 		return spans, end
 	}
 	s, literal := a.literal(n)
+	if literal && a.mayBeLabel {
+		value := text[s.Start:s.End]
+		literal = !strings.HasPrefix(value, "@") && (hasDigit(value) && !strings.Contains(value, " ") || looksRandom(value))
+	}
 	if literal && n.holdsSecret(text[s.Start:s.End]) {
 		return append(spans, Span{s.Start, s.End, n.kind}), s.End
 	}
@@ -52,6 +56,8 @@ type binding struct {
 	tight bool
 	// quoted says that the name is a string of its own, as in JSON.
 	quoted bool
+	// mayBeLabel says that translations are written like this too, as in <string name="password">Passwort</string>.
+	mayBeLabel bool
 }
 
 func isBlank(c byte) bool { return c == ' ' || c == '\t' }
@@ -65,6 +71,7 @@ func bindingAt(text string, start, end int) binding {
 	a := binding{text: text, start: start, end: end}
 	if a.value = valueElement(text, end); a.value > 0 {
 		a.operator = ">"
+		a.mayBeLabel = true
 		return a
 	}
 	at := end
@@ -99,6 +106,7 @@ func bindingAt(text string, start, end int) binding {
 	case strings.HasPrefix(rest, ">") && (byteAt(text, start-1) == '<' || hasSuffix(text[:start], `name="`, `key="`)):
 		a.value = next + 1
 		a.operator = ">"
+		a.mayBeLabel = a.quoted
 	case strings.HasPrefix(rest, ",") && a.quoted && isCall(text, start-1), strings.HasPrefix(rest, "(") && isSetter(text[start:end]):
 		a.value = next + 1
 	case next > end && !a.quoted:
@@ -135,11 +143,11 @@ func (a *binding) afterSpace(next int) {
 }
 
 // isSetting reports whether a line holds just the name and one word that looks generated,
-// as in redis.conf or a Gradle file. With any other word, it may be a sentence.
+// as in redis.conf or a Gradle file. With any other, it may be a sentence or a field's type.
 func (a *binding) isSetting(next int) bool {
 	end := forward(a.text, next, 256, func(c byte) bool { return !isSpace(c) })
 	value := strings.Trim(a.text[next:end], `"'`)
-	return a.standsAlone(end) && hasDigit(value) && !readsAsWords(value) && !strings.ContainsAny(value, "([{")
+	return a.standsAlone(end) && hasDigit(value) && !readsAsWords(value) && !strings.ContainsAny(value, "([{*.")
 }
 
 func isConstant(name string) bool {

@@ -33,6 +33,7 @@ func TestLiteralsUnderACredentialsNameAreMaskedAndCodeIsNot(t *testing.T) {
 		"client-key-data: «" + base64.StdEncoding.EncodeToString([]byte(keyBegin+keyBody+keyEnd)) + "»\n",
 
 		"certificate-authority-data: " + base64.StdEncoding.EncodeToString([]byte("-----BEGIN CERTIFICATE-----\n"+keyBody)), "DB_PASSWORD ?= $(shell pass db1)\n",
+		`<string name="prompt_password">Contraseña</string>`, `<string name="password">@string/pw2</string>`, "\tPassword v1beta1.SecretRef\n\tsecret *v1alpha1.Secret\n",
 		"login({user: name, password: given, retries: 2})", "password sha256\n", "<name>password</name><type>string2</type>",
 		"<password>\n  <min>12</min>\n</password>", "after login the password expires2",
 		"mysql -uroot -p shop2024", "mysql -p$MYSQL_PWD2", "docker run --name mysql -p3306:3306 img", "find mysql -prune && mkdir -p2024logs",

@@ -97,20 +97,17 @@ func (f Folder) Resembling(change *review.Subject) (review.Memory, bool) {
 }
 
 // Adopt adds to m the findings of other series whose lines the change adds, as when work
-// that was reviewed is staged or committed. On each file, the latest memory that has read
-// it has the last word. A series that is not new looks only at its own branch.
+// that was reviewed is staged or committed. A series that is not new looks only at its own branch.
 func (f Folder) Adopt(m *review.Memory, own Series, isNew bool, change *review.Subject) {
-	settled := map[string]bool{}
+	var newer []review.Memory
 	names := f.newestFirst("*")
 	for _, name := range names[:min(len(names), maxCompared)] {
 		series, other, _ := f.read(name)
 		if !isNew && (series.Repository != own.Repository || series.Branch != own.Branch) {
 			continue
 		}
-		m.Adopt(other, change, settled)
-		for path := range other.Read.Files {
-			settled[path] = true
-		}
+		m.Adopt(other, change, newer)
+		newer = append(newer, other)
 	}
 }
 
