@@ -8,7 +8,11 @@ import (
 	"github.com/convoke/convoke/internal/record"
 )
 
-const rerunRule = "rerun"
+const (
+	rerunRule = "rerun"
+	// alreadyMade follows the runs in a warning. [call.wasWarned] finds them by it in stored requests.
+	alreadyMade = " already made this write, or one like it"
+)
 
 // unlessRepeated makes d ask if the call would repeat a write of another run of the same
 // job, or one that an earlier try of its saga left in doubt. No rule lifts that, and
@@ -42,9 +46,9 @@ func (c *call) repeatWarning() string {
 	case 0:
 		return ""
 	case 1:
-		return "run " + runs[0] + " has already made this write, or one like it"
+		return "run " + runs[0] + " has" + alreadyMade
 	default:
-		return "runs " + strings.Join(runs, " and ") + " have already made this write, or one like it"
+		return "runs " + strings.Join(runs, " and ") + " have" + alreadyMade
 	}
 }
 
@@ -52,7 +56,7 @@ func (c *call) repeatWarning() string {
 // The warning comes first among a request's reasons.
 func (c *call) wasWarned() bool {
 	_, reasons, _ := strings.Cut(c.shown, c.tool.Name+": ")
-	named, _, warned := strings.Cut(reasons, " already made this write")
+	named, _, warned := strings.Cut(reasons, alreadyMade)
 	return !slices.ContainsFunc(c.repeatedBy(), func(run string) bool { return !warned || !strings.Contains(named, " "+run+" ") })
 }
 

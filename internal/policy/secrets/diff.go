@@ -12,7 +12,7 @@ import (
 
 // margin is how much of a file is read around a hunk. It is the longest that a
 // private key can be, and no other secret depends on text so far away.
-const margin = 16 << 10
+const margin = longestKey
 
 // Diff masks the secrets in a unified diff. It reads the old and the new side
 // of each file as the text that it is, and keeps every line and its prefix.

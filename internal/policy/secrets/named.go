@@ -261,7 +261,7 @@ func (a binding) literal(n name) (Span, bool) {
 		return s, looksRandom(value) && !strings.Contains(strings.TrimRight(value, "="), "=")
 	}
 	// What ended the value tells code from text, so it is judged with that.
-	end := forward(text, s.End, 4, func(c byte) bool { return c == ',' || c == '}' || c == ']' })
+	end := forward(text, s.End, 4, endsItem)
 	return s, value != "" && !a.isCode(text[s.Start:end], n, end)
 }
 
@@ -320,7 +320,7 @@ func (a binding) bareEnd(at int) int {
 		end--
 	}
 	if a.operator == ":" && a.inBraces() { // as in {password: x, port: 1}, where these cannot end a value
-		end = backward(text, end, end-at, func(c byte) bool { return c == ',' || c == '}' || c == ']' })
+		end = backward(text, end, end-at, endsItem)
 	}
 	// In a connection string or a form, the next setting ends it.
 	for i := at; i < end && a.operator == "="; i++ {
@@ -335,6 +335,9 @@ func (a binding) bareEnd(at int) int {
 	}
 	return end
 }
+
+// endsItem reports whether c ends an item of a one-line map or list.
+func endsItem(c byte) bool { return c == ',' || c == '}' || c == ']' }
 
 // inBraces reports whether a brace is open on the name's line.
 func (a binding) inBraces() bool {
