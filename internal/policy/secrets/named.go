@@ -56,7 +56,7 @@ type binding struct {
 	tight bool
 	// quoted says that the name is a string of its own, as in JSON.
 	quoted bool
-	// mayBeLabel says that translations are written like this too, as in <string name="password">Passwort</string>.
+	// mayBeLabel says that text for people is written like this too, as in <string name="password">Passwort</string>.
 	mayBeLabel bool
 }
 
@@ -88,6 +88,9 @@ func bindingAt(text string, start, end int) binding {
 		a.operator = ":"
 		return a
 	}
+	if a.nextItem(at) {
+		return a
+	}
 	next := skipBlanks(text, at)
 	rest := text[next:]
 	operator := rest[:forward(rest, 0, 3, func(c byte) bool { return strings.IndexByte("=:>!?|", c) >= 0 })]
@@ -117,6 +120,32 @@ func bindingAt(text string, start, end int) binding {
 		a.value = skipBlanks(text, a.value)
 	}
 	return a
+}
+
+// nextItem reads a flag whose value is the next item of a list, as in ["--password", "x"]
+// or a container's args in YAML. The flag ends before text[at].
+func (a *binding) nextItem(at int) bool {
+	text := a.text
+	if !strings.HasPrefix(text[a.start:], "--") {
+		return false
+	}
+	next := forward(text, at+1, 80, isSpace)
+	operator := ""
+	switch {
+	case a.quoted && byteAt(text, at) == ',':
+	case atLineEnd(text, at) && byteAt(text, next) == '-' && byteAt(text, next+1) == ' ':
+		next = skipBlanks(text, next+1)
+		operator = ":"
+	default:
+		return false
+	}
+	if byteAt(text, forward(text, next, 1, isQuote)) == '-' { // another flag
+		return false
+	}
+	a.value = next
+	a.operator = operator
+	a.mayBeLabel = true // in a parser of flags, its help follows
+	return true
 }
 
 // afterSpace reads the forms in which only a space follows the name.
@@ -156,20 +185,6 @@ func isConstant(name string) bool {
 
 func hasSuffix(text string, suffixes ...string) bool {
 	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(text, suffix) })
-}
-
-// valueElement finds the value of a name that is the text of an XML element, as in
-// <name>password</name><value>x</value>, or <key> and <string> in a property list.
-func valueElement(text string, end int) int {
-	for _, tags := range [][2]string{{"</name>", "<value>"}, {"</key>", "<string>"}} {
-		if !strings.HasPrefix(text[end:], tags[0]) {
-			continue
-		}
-		if at := forward(text, end+len(tags[0]), 80, isSpace); strings.HasPrefix(text[at:], tags[1]) {
-			return at + len(tags[1])
-		}
-	}
-	return 0
 }
 
 // followsLogin reports whether text[at] follows "machine HOST login NAME", as in a .netrc.
@@ -221,182 +236,4 @@ func isCall(text string, at int) bool {
 func isSetter(name string) bool {
 	all := words(name[strings.LastIndexByte(name, '.')+1:])
 	return len(all) == 1 && all[0] == "password" || len(all) > 1 && oneOf(all[0], " set with ")
-}
-
-// literal returns the value, and whether it is a literal rather than code.
-func (a binding) literal(n name) (Span, bool) {
-	text := a.text
-	at := a.value
-	if a.operator == ">" {
-		at = forward(text, at, 80, isSpace) // the value may have a line of its own
-		if data, ok := strings.CutPrefix(text[at:min(at+longestLiteral, len(text))], "<![CDATA["); ok {
-			at += len("<![CDATA[")
-			value, _, closed := strings.Cut(data, "]]>")
-			return Span{Start: at, End: at + len(value)}, closed && !strings.Contains(value, "\n")
-		}
-		end := forward(text, at, longestLiteral, func(c byte) bool { return c != '<' && c != '\r' && c != '\n' })
-		return Span{Start: at, End: end}, strings.HasPrefix(text[forward(text, end, 80, isSpace):], "</")
-	}
-	if anchor := forward(text, at+1, 30, isName); a.operator == ":" && byteAt(text, at) == '&' && byteAt(text, anchor) == ' ' { // in YAML
-		at = skipBlanks(text, anchor)
-	}
-	below := false
-	if next := forward(text, at, 2, func(c byte) bool { return c == '|' || c == '>' || c == '-' }); !a.tight && a.operator != "" && atLineEnd(text, next) {
-		at = forward(text, next, 80, isSpace)
-		below = true
-	}
-	if strings.IndexByte("bru@", byteAt(text, at)) >= 0 && !a.tight && isQuote(byteAt(text, at+1)) {
-		at++
-	}
-	if s, ok := quotedAt(text, at); ok && !a.closesString(at) {
-		isKey := below && byteAt(text, s.End+1) == ':'
-		return s, !isKey
-	}
-	if a.operator == "" || a.closesString(at) {
-		return Span{}, false
-	}
-	s := Span{Start: at, End: a.bareEnd(at)}
-	value := text[s.Start:s.End]
-	if below {
-		return s, looksRandom(value) && !strings.Contains(strings.TrimRight(value, "="), "=")
-	}
-	// What ended the value tells code from text, so it is judged with that.
-	end := forward(text, s.End, 4, endsItem)
-	return s, value != "" && !a.isCode(text[s.Start:end], n, end)
-}
-
-func atLineEnd(text string, at int) bool {
-	return at >= len(text) || text[at] == '\n' || text[at] == '\r'
-}
-
-// quotedAt returns the inside of the string that opens at text[at], if it closes on the same line.
-func quotedAt(text string, at int) (Span, bool) {
-	quote := byteAt(text, at)
-	for i := at + 1; isQuote(quote) && i < at+longestLiteral && !atLineEnd(text, i); i++ {
-		switch {
-		case text[i] == '\\' && byteAt(text, i+1) == quote && !isToken(byteAt(text, i+2)) && !isQuote(byteAt(text, i+2)): // a raw string may end in one
-		case text[i] == '\\', quote == '\'' && strings.HasPrefix(text[i:], "''") && i > at+1:
-			i++
-		case text[i] == quote:
-			return Span{Start: at + 1, End: backward(text, i, 1, isBlank)}, backward(text, i, 1, isBlank) > at
-		}
-	}
-	return Span{}, false
-}
-
-// openQuote returns the quote of the string in which the name stands, or zero.
-func (a binding) openQuote() (open byte) {
-	from := backward(a.text, a.start, 512, func(c byte) bool { return c != '\n' })
-	for i := from; i < a.value; i++ {
-		switch c := a.text[i]; {
-		case c == '\\':
-			i++
-		case c == open:
-			open = 0
-		case open == 0 && isQuote(c) && (c == '"' || !isAlnum(byteAt(a.text, i-1))):
-			open = c
-		}
-	}
-	return open
-}
-
-// closesString reports whether text[at] ends a string, as in "password=" + x.
-func (a binding) closesString(at int) bool {
-	return !a.quoted && isQuote(byteAt(a.text, at)) && a.text[at] == a.openQuote()
-}
-
-// bareEnd returns the end of a value that has no quotes of its own.
-func (a binding) bareEnd(at int) int {
-	text := a.text
-	quote := a.openQuote()
-	lead := byteAt(text, a.start-1)
-	end := forward(text, at, longestLiteral, func(c byte) bool {
-		return c > ' ' && c != quote && (c != '&' && c != '#' || lead != '?' && lead != '&')
-	})
-	if n := strings.Index(text[at:end], `\n`); n >= 0 && quote != 0 {
-		end = at + n
-	}
-	if quote != 0 && end > at && text[end-1] == '\\' {
-		end--
-	}
-	if a.operator == ":" && a.inBraces() { // as in {password: x, port: 1}, where these cannot end a value
-		end = backward(text, end, end-at, endsItem)
-	}
-	// In a connection string or a form, the next setting ends it.
-	for i := at; i < end && a.operator == "="; i++ {
-		if text[i] != ';' && text[i] != '&' {
-			continue
-		}
-		next := forward(text, i+1, 30, func(c byte) bool { return isName(c) || c == ' ' && text[i] == ';' })
-		setting := byteAt(text, next) == '=' && next > i+3 && readsAsWords(text[i+1:next]) && !hasDigit(text[i+1:next])
-		if setting || text[i] == ';' && (lead == ';' || i+1 == end && quote != 0) {
-			return i
-		}
-	}
-	return end
-}
-
-// endsItem reports whether c ends an item of a one-line map or list.
-func endsItem(c byte) bool { return c == ',' || c == '}' || c == ']' }
-
-// inBraces reports whether a brace is open on the name's line.
-func (a binding) inBraces() bool {
-	line := a.text[backward(a.text, a.start, 512, func(c byte) bool { return c != '\n' }):a.start]
-	return strings.Count(line, "{") > strings.Count(line, "}")
-}
-
-// isCode reports whether a value without quotes is an expression, a type or the
-// start of a sentence.
-func (a binding) isCode(value string, n name, end int) bool {
-	core := strings.TrimRight(value, ",;:)]}")
-	punctuated := core != value
-	core = strings.TrimLeft(core, "&*!$@-+([{<\\")
-	first := core[:forward(core, 0, len(core), func(c byte) bool { return isAlnum(c) || c == '_' })]
-	rest := core[len(first):]
-	switch {
-	case strings.Trim(core, "0123456789.xX_-") == "", strings.HasPrefix(core, "0x") && len(core) <= 18:
-		return punctuated || len(core) < 6 || !a.tight && a.operator == "="
-	case first == "" || isDigit(first[0]):
-		return !a.tight && readsAsWords(value) && !a.standsAlone(end)
-	case !readsAsWords(first) || !a.tight && a.standsAlone(end) && !punctuated && !readsAsWords(value):
-		return false
-	case rest != "" && isExpression(rest):
-		return !a.tight || punctuated || !n.capitals && (!hasDigit(value) || isVariable(rest)) || rest[0] != '.' && readsAsWords(value)
-	case a.tight && a.operator == "=":
-		// A keyword argument, as in connect(password=given), unless it is a line of a dotenv file.
-		return rest == "" && (punctuated && readsAsWords(value) || !n.capitals && isVariable(first))
-	case rest != "":
-		return !hasDigit(value) && readsAsWords(value) && !a.standsAlone(end)
-	case punctuated, isVariable(first), a.tight:
-		return true
-	}
-	return !hasDigit(first) && (a.operator == "=" || !a.standsAlone(end) || first != strings.ToLower(first) && len(words(first)) > 1)
-}
-
-// isExpression reports whether rest can follow a name in code, as ".field" and "(call)" do.
-func isExpression(rest string) bool {
-	if strings.ContainsAny(rest, "#^~@") || !readsAsWords(rest) {
-		return false
-	}
-	for _, start := range []string{".", "?.", "->", "::"} {
-		if after, ok := strings.CutPrefix(rest, start); ok {
-			c := byteAt(after, 0)
-			return c == 0 || c == '_' || c == '(' || c == '*' || isAlnum(c) && !isDigit(c)
-		}
-	}
-	return strings.IndexByte("([{<", rest[0]) >= 0
-}
-
-// isVariable reports whether a word is named as a variable that holds a credential would be.
-func isVariable(word string) bool {
-	all := words(word)
-	says := slices.ContainsFunc(all, func(w string) bool { return oneOf(w, credentialWords) })
-	return strings.Contains(word, "_") && (says || !hasDigit(word)) || says && !strings.ContainsAny(word, "03456789")
-}
-
-// standsAlone reports whether the name and its value fill their line, but for a comment.
-func (a binding) standsAlone(end int) bool {
-	lead := a.text[backward(a.text, a.start, 80, func(c byte) bool { return c != '\n' }):a.start]
-	next := skipBlanks(a.text, end)
-	return strings.Trim(lead, " \t-+#\"'0123456789") == "" && (atLineEnd(a.text, next) || a.text[next] == '#')
 }

@@ -31,7 +31,11 @@ func TestLiteralsUnderACredentialsNameAreMaskedAndCodeIsNot(t *testing.T) {
 		"  storePassword \"«Zq7vN2xK9pL4wR8t»\"\n", "requirepass «Zq7vN2xK9pL4wR8t»\n", "redis-server --requirepass «Zq7vN2xK9pL4wR8t»", "jdbc:oracle:thin:scott/«Zq7vN2xK9pL4wR8t»@h:1521/x",
 		"2:- name: DB_PASSWORD\n3-  value: «w1nter-is-here!»", "\x1b[34;1m\"password\"\x1b[0m\x1b[1;39m: \x1b[0m\x1b[0;32m\"«Zx81!kk»\"\x1b[0m",
 		"client-key-data: «" + base64.StdEncoding.EncodeToString([]byte(keyBegin+keyBody+keyEnd)) + "»\n",
+		`command: ["login", "--password", "«Zx81!kk»", "-v"]`, "args:\n  - --api-key\n  - «Zq7vN2xK9pL4wR8t»\n", "- '--password'\r\n- '«Zx81!kk»'\r\n", "\"--password\",\n  \"«Zx81!kk»\"",
+		"postgres://app:«Zq7v/N2xK+9pL4wR8t=»@db/shop", "db.example.com:5432:shop:app:«Zx81\\:kk»\r\n*:*:*:ann:«sunshine»\n",
 
+		`add_argument("--password", "-p2")`, `option("--password", "What to sign in with")`, `["--password", pw2]`, "- --password\n- --port=8080\n", "- --password\n- $(DB_PASS2)\n",
+		"https://registry.example.com:8443/repo/@scope/x", "ssh://host:team/service@v1", "arn:aws:logs:*:*:log-group:/aws/app2", "host:5432:database:username:password\n",
 		"certificate-authority-data: " + base64.StdEncoding.EncodeToString([]byte("-----BEGIN CERTIFICATE-----\n"+keyBody)), "DB_PASSWORD ?= $(shell pass db1)\n",
 		`<string name="prompt_password">Contraseña</string>`, `<string name="password">@string/pw2</string>`, "\tPassword v1beta1.SecretRef\n\tsecret *v1alpha1.Secret\n",
 		"login({user: name, password: given, retries: 2})", "password sha256\n", "<name>password</name><type>string2</type>",

@@ -47,6 +47,11 @@ var ownPatterns = []pattern{
 	{kind: "url-password", keywords: []string{"://"}, outline: inToken, shortest: 6,
 		regex:       `://[^\s:/?#'"]*:([^\s/'"\x60]+)@[\w\[.$%{-]?`,
 		allowSecret: `^\d+[?#]`, guessed: true}, // a port, and an address in the query
+	{kind: "url-password", keywords: []string{"://"}, outline: inToken, shortest: 14, // with a slash, as base64 gives it
+		regex:       `://[\w.%+-]{2,}:([\w+=-]*/[\w+=/-]*)@[\w\[$%{]`,
+		allowSecret: `^\d+/|^[a-z_/-]+$|^.{0,7}$`, guessed: true}, // a port or a name, and a path with an @
+	{kind: kindPassword, keywords: []string{":543", ":643", ":654", ":*:"}, outline: inToken, shortest: 12, // a line of .pgpass
+		regex: `(?m)(?:^|\s)[\w.*/+-]+:(?:\d{4}|\*):[\w*-]+:[\w.@*-]+:((?:[^\s:\\]|\\.){4,})\r?$`, guessed: true},
 	{kind: "url-password", keywords: []string{"@tcp(", "@unix("}, outline: inToken, shortest: 8, // as Go's MySQL driver takes it
 		regex: `\w:([^\s'"\x60]+)@(?:tcp|unix)\(`, guessed: true},
 	{kind: kindPassword, keywords: []string{"mysql", "mariadb"}, outline: nearby, notWord: true, guessed: true,
