@@ -181,6 +181,18 @@ func TestApplyChangesOnlyTheModeThatTheRunChanged(t *testing.T) {
 	}
 }
 
+func TestAMovedFileStaysPrivate(t *testing.T) {
+	needUnix(t)
+	r := committed(t, "key", "1", "d/settings", "2")
+	s, w, start := begin(t, r)
+	command(t, w, func(c *gittest.Repo) { c.Write("renamed", "1", "e/settings", "edited").Remove("key").Remove("d") })
+	check(errors.Join(os.Chmod(r.Path("key"), 0o600), os.Chmod(r.Path("d/settings"), 0o640)))
+	must(s.Apply(t.Context(), start, w.State()))
+	if key, settings := must(os.Stat(r.Path("renamed"))).Mode(), must(os.Stat(r.Path("e/settings"))).Mode(); key != 0o600 || settings != 0o640 {
+		t.Errorf("the modes are %v and %v", key, settings)
+	}
+}
+
 func TestAMovedProjectIsToldFromAnother(t *testing.T) {
 	for name, r := range map[string]*gittest.Repo{
 		"a repository":      committed(t, "sub/a", "1", "b", "1").Write("uncommitted", "1"),

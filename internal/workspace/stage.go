@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,13 +22,17 @@ func (a *application) stage(ctx context.Context, plan []replacement) error {
 	if err := errors.Join(a.root.Mkdir(stageDir, 0o700), a.root.WriteFile(stageDir+"/.gitignore", []byte("*\n"), 0o600)); err != nil {
 		return err
 	}
+	deleted := deletedFiles(plan)
 	for _, r := range plan {
 		var err error
-		if r.from.mode != absent {
+		old := r
+		if r.from.mode == absent {
+			old = deleted.movedTo(r)
+		} else {
 			err = copyFile(a.root, r.path, a.root, saved(r.path))
 		}
 		if err == nil && r.to.mode != absent {
-			err = a.writeStaged(r)
+			err = a.writeStaged(r, old)
 		}
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return err
@@ -36,8 +41,33 @@ func (a *application) stage(ctx context.Context, plan []replacement) error {
 	return nil
 }
 
-// writeStaged writes a new file durably, with the permissions of the one it replaces.
-func (a *application) writeStaged(r replacement) error {
+// A deletionIndex finds the files that a plan deletes, by their contents and by their last names.
+type deletionIndex struct {
+	byContents map[[sha256.Size]byte]replacement
+	byName     map[string]replacement
+}
+
+func deletedFiles(plan []replacement) deletionIndex {
+	d := deletionIndex{map[[sha256.Size]byte]replacement{}, map[string]replacement{}}
+	for _, r := range plan {
+		if r.to.mode == absent && r.from.mode.isFile() {
+			d.byContents[sha256.Sum256(r.from.data)] = r
+			d.byName[path.Base(r.path)] = r
+		}
+	}
+	return d
+}
+
+// movedTo returns the deletion of the file that a new one was before, if there is one.
+func (d deletionIndex) movedTo(r replacement) replacement {
+	if old, ok := d.byContents[sha256.Sum256(r.to.data)]; ok {
+		return old
+	}
+	return d.byName[path.Base(r.path)]
+}
+
+// writeStaged writes r's new file durably, with the permissions of the one that old takes away.
+func (a *application) writeStaged(r, old replacement) error {
 	name := staged(r.path)
 	if err := a.root.MkdirAll(path.Dir(name), 0o777); err != nil {
 		return err
@@ -55,9 +85,9 @@ func (a *application) writeStaged(r replacement) error {
 		return err
 	}
 	_, err = f.Write(r.to.data)
-	if old, statErr := a.root.Lstat(saved(r.path)); statErr == nil && r.from.mode.isFile() {
-		kept := old.Mode().Perm()
-		if r.from.mode != r.to.mode { // Whoever can read it can run it, or nobody can.
+	if info, statErr := a.root.Lstat(old.path); statErr == nil && old.from.mode.isFile() {
+		kept := info.Mode().Perm()
+		if old.from.mode != r.to.mode { // Whoever can read it can run it, or nobody can.
 			kept = kept&^0o111 | perm&0o111&(kept>>2)
 		}
 		err = errors.Join(err, f.Chmod(kept))
