@@ -45,7 +45,7 @@ type Files struct {
 // resolve follows links, and returns the path that name stands for and what is
 // there, which may be nothing.
 func (f Files) resolve(name string) (string, entry, error) {
-	if !fs.ValidPath(name) {
+	if !fs.ValidPath(strings.ToValidUTF8(name, "?")) { // git takes a name in any encoding
 		return "", entry{}, errOutside
 	}
 	at := "."
@@ -169,6 +169,16 @@ func (f Files) Open(name string) (fs.File, error) {
 		dir.entries = append(dir.entries, node{f.objects, child, d[child]})
 	}
 	return dir, nil
+}
+
+// IsSubmodule reports whether an entry of [Files] is a submodule.
+func IsSubmodule(d fs.DirEntry) bool {
+	if !d.IsDir() {
+		return false
+	}
+	info, _ := d.Info() // a directory's is at hand
+	described, _ := info.(fileInfo)
+	return described.entry.mode == submodule
 }
 
 // A node is a tree entry as an [fs.DirEntry].

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -176,6 +177,26 @@ func TestAFilePastALimitIsNamedAndNeverPassedOver(t *testing.T) {
 	a.want("read", args{"path": "at", "offset": 16 << 10}, "16384\t"+line)
 	a.refused("read", args{"path": "past", "limit": 1}, "past has 16777217 bytes, and read takes at most 16 MiB")
 	a.want("grep", args{"pattern": "x"}, "No matches.\n[2 files were not searched, such as at, which is past 8 MiB]\n")
+}
+
+func TestASearchThatFindsNothingNamesASubmodule(t *testing.T) {
+	r := gittest.New(t).Write("a", "1")
+	r.Git("update-index", "--add", "--cacheinfo", "160000,"+strings.Repeat("1", 40)+",lib")
+	if err := os.Mkdir(r.Path("lib"), 0o777); err != nil {
+		t.Fatal(err)
+	}
+	a := newAgent(t, r)
+	const unseen = "The files of a submodule, such as lib, are not in the workspace."
+	a.want("grep", args{"pattern": "x"}, "No matches. "+unseen+"\n")
+	a.want("grep", args{"pattern": "x", "path": "lib"}, "No matches. "+unseen+"\n")
+	a.want("glob", args{"pattern": "**/*.c"}, "No file matches. Only ** crosses directories, as in **/*.go. "+unseen)
+}
+
+func TestGrepSearchesAFileWhoseNameIsNotUTF8(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("other systems refuse such a name")
+	}
+	with(t, "caf\xe9/men\xfc.txt", "soup").want("grep", args{"pattern": "soup"}, "caf�/men�.txt:1:soup\n")
 }
 
 func TestNoToolFollowsAPathOut(t *testing.T) {

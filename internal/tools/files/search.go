@@ -28,60 +28,76 @@ func listMatching(ctx context.Context, c call, a searchArgs) (string, error) {
 	if strings.HasSuffix(a.Pattern, "/") {
 		a.Pattern += "**"
 	}
-	names, err := c.matching(ctx, path.Clean(a.Pattern))
+	found, err := c.matching(ctx, path.Clean(a.Pattern))
 	if err != nil {
 		return "", err
 	}
-	if len(names) == 0 {
-		return "No file matches. Only ** crosses directories, as in **/*.go.", nil
+	if len(found.names) == 0 {
+		return strings.TrimSpace("No file matches. Only ** crosses directories, as in **/*.go. " + c.unseen(found)), nil
 	}
 	p := c.page()
-	for i, name := range names {
+	for i, name := range found.names {
 		if !p.add(c.Mask(name)) {
-			return p.end(fmt.Sprintf("%d of %d files: narrow the pattern for the rest", i, len(names))), nil
+			return p.end(fmt.Sprintf("%d of %d files: narrow the pattern for the rest", i, len(found.names))), nil
 		}
 	}
 	return p.end(""), nil
 }
 
-// matching returns the files and links that match a glob, in order.
-func (c call) matching(ctx context.Context, pattern string) ([]string, error) {
-	if !doublestar.ValidatePattern(pattern) {
-		return nil, fmt.Errorf("%q is not a valid glob: check its brackets and braces", pattern)
+// matches are the files and links that were found, in order, and the submodules on the way.
+type matches struct{ names, submodules []string }
+
+// unseen warns that something which was not found may still exist, or returns "".
+func (c call) unseen(m matches) string {
+	if len(m.submodules) == 0 {
+		return ""
 	}
-	dir, _ := doublestar.SplitPattern(pattern)
-	names, err := c.under(ctx, dir, func(name string) bool { return glob.Match(pattern, name) })
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return names, err
+	return fmt.Sprintf("The files of a submodule, such as %s, are not in the workspace.", c.Mask(m.submodules[0]))
 }
 
-// under returns the files and links at or under dir that keep accepts.
-func (c call) under(ctx context.Context, dir string, keep func(string) bool) ([]string, error) {
-	var names []string
+// matching lists what matches a glob.
+func (c call) matching(ctx context.Context, pattern string) (matches, error) {
+	if !doublestar.ValidatePattern(pattern) {
+		return matches{}, fmt.Errorf("%q is not a valid glob: check its brackets and braces", pattern)
+	}
+	dir, _ := doublestar.SplitPattern(pattern)
+	found, err := c.under(ctx, dir, func(name string) bool { return glob.Match(pattern, name) })
+	if errors.Is(err, fs.ErrNotExist) {
+		return matches{}, nil
+	}
+	return found, err
+}
+
+// under lists what keep accepts at or under dir.
+func (c call) under(ctx context.Context, dir string, keep func(string) bool) (matches, error) {
+	var found matches
 	err := fs.WalkDir(c.files, dir, func(name string, d fs.DirEntry, err error) error {
-		if err == nil && !d.IsDir() && keep(name) {
-			names = append(names, name)
+		switch {
+		case err != nil:
+		case workspace.IsSubmodule(d):
+			found.submodules = append(found.submodules, name)
+		case !d.IsDir() && keep(name):
+			found.names = append(found.names, name)
 		}
 		return errors.Join(err, ctx.Err())
 	})
-	return names, err
+	return found, err
 }
 
 // scope returns the files that grep's path stands for.
-func (c call) scope(ctx context.Context, name string) ([]string, error) {
-	names, err := c.under(ctx, name, func(string) bool { return true })
+func (c call) scope(ctx context.Context, name string) (matches, error) {
+	found, err := c.under(ctx, name, func(string) bool { return true })
 	if !errors.Is(err, fs.ErrNotExist) || !strings.ContainsAny(name, "*?[{") {
-		return names, err
+		return found, err
 	}
 	if !strings.Contains(name, "/") {
 		name = "**/" + name // As in other search tools, *.go means at any depth.
 	}
-	if names, err = c.matching(ctx, name); err == nil && len(names) == 0 {
+	found, err = c.matching(ctx, name)
+	if err == nil && len(found.names) == 0 {
 		err = fmt.Errorf("no file matches %s", name)
 	}
-	return names, err
+	return found, err
 }
 
 func grep(ctx context.Context, c call, a searchArgs) (string, error) {
@@ -89,14 +105,14 @@ func grep(ctx context.Context, c call, a searchArgs) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%w: put a backslash before a character such as ( or [ to match it", err)
 	}
-	names, err := c.scope(ctx, path.Clean(a.Path))
+	found, err := c.scope(ctx, path.Clean(a.Path))
 	if err != nil {
 		return "", err
 	}
 	filter := prefilterFor(a.Pattern)
 	p := c.page()
 	var missed []string // text files that cannot be searched
-	for file, err := range c.files.ReadFiles(ctx, names) {
+	for file, err := range c.files.ReadFiles(ctx, found.names) {
 		data := text.ToUTF8(file.Data)
 		switch {
 		case errors.Is(err, workspace.ErrTooLarge), len(data) > maxSearched && !text.IsBinary(data):
@@ -112,7 +128,7 @@ func grep(ctx context.Context, c call, a searchArgs) (string, error) {
 		}
 	}
 	if p.text.Len() == 0 {
-		p.add("No matches.")
+		p.add(strings.TrimSpace("No matches. " + c.unseen(found)))
 	}
 	if len(missed) > 0 {
 		return p.end(fmt.Sprintf("%d files were not searched, such as %s", len(missed), missed[0])), nil
