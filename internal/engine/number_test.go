@@ -68,6 +68,18 @@ output: ["${{ steps.b.id }}", "#${{ steps.b.id }}", "${{ steps.b == input }}"]`,
 	}
 }
 
+func TestALongDecimalKeepsEveryDigitWhileItIsPassedOn(t *testing.T) {
+	echo := rawTool{func(args json.RawMessage) string { return string(args) }}
+	s := tell(t, `-- workflows/w.yaml
+input: {amount: number}
+steps: [{id: b, tool: echo, with: {amount: "${{ input.amount }}"}}]
+output: ["${{ steps.b }}", "${{ steps.b.amount }} ETH", "${{ input.amount > 1 && 2 * input.amount > 2.5 }}"]`, agrees(), echo)
+	for _, amount := range []string{"1.523456789012345678", "12345678901234567.89"} {
+		s.run("w", json.RawMessage(`{"amount": `+amount+`}`)).exactly(`[{"amount":` + amount + `},"` + amount + ` ETH",true]`)
+	}
+	s.run("w", json.RawMessage(`{"amount": 1.500000000000000000}`)).exactly(`[{"amount":1.5},"1.5 ETH",true]`)
+}
+
 func TestALargeIDIsNeverRoundedByAnExpression(t *testing.T) {
 	s := tell(t, `-- workflows/next.yaml
 input: {a: integer, b: integer}

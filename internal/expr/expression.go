@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -83,6 +84,11 @@ func (e *expression) eval(vars map[string]any) (any, error) {
 		return nil, err
 	}
 	out, _, err := program.Eval(vars)
+	if _, isDouble := out.(types.Double); isDouble && e.outline().isPath {
+		if long, ok := valueAt(vars, e.outline().reads[0]).(json.Number); ok {
+			return long, nil // it is only passed on, so it keeps the digits that CEL has rounded
+		}
+	}
 	switch {
 	case err == nil:
 		return plain(out)

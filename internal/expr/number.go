@@ -15,8 +15,8 @@ import (
 // maxExact is the size up to which a float64 holds every whole number.
 const maxExact = 1 << 53
 
-// settleNumber returns a JSON number as a plain value. A whole number keeps all
-// its digits, since it may be an id.
+// settleNumber returns a JSON number as a plain value. It keeps all its digits,
+// since it may be an id or an amount.
 func settleNumber(n json.Number) (any, error) {
 	if i, err := n.Int64(); err == nil {
 		return i, nil
@@ -25,7 +25,10 @@ func settleNumber(n json.Number) (any, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the number %s is too large", clip(string(n)))
 	}
-	if strings.ContainsAny(string(n), ".eE") {
+	if !isWhole(n) {
+		if losesDigits(n, f) {
+			return n, nil
+		}
 		return number(f), nil
 	}
 	// JSON writes a float64 below 1e21 as plain digits. It must come back as it went.
@@ -33,6 +36,20 @@ func settleNumber(n json.Number) (any, error) {
 		return f, nil
 	}
 	return n, nil
+}
+
+func isWhole(n json.Number) bool { return !strings.ContainsAny(string(n), ".eE") }
+
+// losesDigits reports whether f, the float64 nearest to n, would be written with other digits.
+func losesDigits(n json.Number, f float64) bool {
+	const alwaysKept = 15
+	return len(n) > alwaysKept && significant(string(n)) != significant(strconv.FormatFloat(f, 'e', -1, 64))
+}
+
+// significant returns a number's digits, from the first to the last that is not zero.
+func significant(number string) string {
+	digits, _, _ := strings.Cut(strings.ToLower(number), "e")
+	return strings.Trim(strings.Replace(digits, ".", "", 1), "-0")
 }
 
 // number returns f as an int64 if it is exactly one.
@@ -84,6 +101,10 @@ type exactAdapter struct{}
 func (a exactAdapter) NativeToValue(v any) ref.Val {
 	switch v := v.(type) {
 	case json.Number:
+		if !isWhole(v) {
+			nearest, _ := v.Float64() // [settleNumber] has seen that there is one
+			return types.Double(nearest)
+		}
 		if n, err := strconv.ParseUint(string(v), 10, 64); err == nil {
 			return types.Uint(n)
 		}

@@ -45,8 +45,10 @@ func (c *validation) value(v any, t *Type, at Path) (_ any, copied bool) {
 		ok = t.nullable || t.Kind == KindNull
 	case bool:
 		ok = t.Kind == KindBoolean
-	case int64, int, json.Number:
+	case int64, int:
 		ok = t.Kind.numeric()
+	case json.Number:
+		ok = t.Kind == KindNumber || t.Kind == KindInteger && isWhole(x)
 	case float64:
 		_, whole := number(x).(int64)
 		ok = t.Kind == KindNumber || t.Kind == KindInteger && whole

@@ -3,8 +3,8 @@
 // be checked against the other before a run starts.
 //
 // A value is plain JSON in an any: map[string]any, []any, string, bool, nil,
-// int64 for a whole number, json.Number for a whole number too large for that,
-// and float64 for the rest. Nothing here changes a value that it is given, and
+// int64 for a whole number, float64 for another, and json.Number for one with
+// more digits than those hold. Nothing here changes a value that it is given, and
 // results may share parts with arguments.
 //
 // The package is pure. It knows nothing of files, agents or the journal.
