@@ -355,6 +355,29 @@ steps: [{tool: old__tag, with: {ids: [1, 2], kind: [a, b], body: {tags: [c, d]}}
 	s.saw(t, "POST /pets?ids=1%2C2&kind=a&kind=b tags=c%7Cd")
 }
 
+func TestAListOrAnObjectInOneParameterIsReadBackAsItWasGiven(t *testing.T) {
+	s := openShop(t, replying(`{}`))
+	story := s.tell(t, `-- config.yaml
+openapi: {shop: {spec: shop.yaml, url: "${SHOP}"}}
+-- shop.yaml
+openapi: 3.0.3
+info: {title: Shop, version: "1"}
+paths:
+  /pets:
+    get:
+      operationId: find
+      parameters:
+        - {name: tags, in: query, explode: false, schema: {type: array, items: {type: string}}}
+        - {name: color, in: query, explode: false, schema: {type: object, properties: {R: {type: integer}, G: {type: integer}}}}
+      responses: {"200": {description: Done}}
+-- workflows/w.yaml
+input: {tags: [string]}
+steps: [{tool: shop__find, with: {tags: "${{ input.tags }}", color: {R: 100, G: 200}}}]`, nil)
+	story.run("w", object{"tags": []string{"a", "b"}}).is(journal.StatusDone)
+	story.run("w", object{"tags": []string{"a,b"}}).fails(journal.FailTool, "would read it as several")
+	s.saw(t, "GET /pets?tags=a%2Cb&color=G%2C200%2CR%2C100")
+}
+
 func TestAnAgentIsOfferedTheOperationsThatItLists(t *testing.T) {
 	s := openShop(t, replying(`{"paid": true}`))
 	var offered []string

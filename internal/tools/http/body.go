@@ -2,6 +2,7 @@ package http
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"mime/multipart"
@@ -54,7 +55,9 @@ func encodeBody(body any, mediaType string, style openapi.Style) ([]byte, string
 	}
 	var all fields
 	for _, name := range slices.Sorted(maps.Keys(object)) {
-		all.add(name, object[name], style)
+		if err := all.add(name, object[name], style); err != nil {
+			return nil, "", err
+		}
 	}
 	if essence == openapi.Form {
 		return []byte(all.encode()), mediaType, nil
@@ -68,28 +71,30 @@ type fields []field
 type field struct{ name, value string }
 
 // add adds a value under a name. A map becomes name[key], and null nothing.
-func (f *fields) add(name string, value any, style openapi.Style) {
+func (f *fields) add(name string, value any, style openapi.Style) (err error) {
 	switch value := value.(type) {
 	case nil:
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			f.add(name+"["+key+"]", value[key], openapi.Indexed)
+			err = cmp.Or(err, f.add(name+"["+key+"]", value[key], openapi.Indexed))
 		}
 	case []any:
 		if sep := separator(style); sep != "" && len(value) > 0 {
-			f.add(name, joined(value, sep), style)
-			return
+			text, err := joined(value, sep)
+			*f = append(*f, field{name, text})
+			return err
 		}
 		for i, item := range value {
+			itemName := name
 			if _, isMap := item.(map[string]any); isMap || style == openapi.Indexed {
-				f.add(fmt.Sprintf("%s[%d]", name, i), item, style)
-			} else {
-				f.add(name, item, style)
+				itemName = fmt.Sprintf("%s[%d]", name, i)
 			}
+			err = cmp.Or(err, f.add(itemName, item, style))
 		}
 	default:
 		*f = append(*f, field{name, expr.Text(value)})
 	}
+	return err
 }
 
 func (f fields) encode() string {

@@ -3,6 +3,7 @@ package http
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -139,7 +140,10 @@ func (t template) fillPath(vars map[string]any) (string, error) {
 			path.WriteString(escapeWritten(expr.Text(value)))
 			continue
 		}
-		text := joined(value, ",")
+		text, err := joined(value, ",")
+		if err != nil {
+			return "", err
+		}
 		// Some servers read an escaped slash as a slash, so no piece between slashes may climb.
 		climbs := slices.ContainsFunc(strings.FieldsFunc(text, func(r rune) bool { return r == '/' || r == '\\' }), isDots)
 		if text == "" || climbs {
@@ -177,7 +181,12 @@ func (t template) fillQuery(vars map[string]any) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		all.add(p.Name, value, p.Style)
+		if object, ok := value.(map[string]any); ok && separator(p.Style) != "" {
+			value = keysAndValues(object)
+		}
+		if err := all.add(p.Name, value, p.Style); err != nil {
+			return "", err
+		}
 	}
 	return strings.Trim(t.baseQuery+"&"+all.encode(), "&"), nil
 }
@@ -189,9 +198,14 @@ func (t template) fillHeaders(vars map[string]any) (http.Header, error) {
 		if err != nil {
 			return nil, err
 		}
-		if value != nil {
-			header.Set(p.Name, joined(value, ","))
+		if value == nil {
+			continue
 		}
+		text, err := joined(value, ",")
+		if err != nil {
+			return nil, err
+		}
+		header.Set(p.Name, text)
 	}
 	for name, value := range t.headers {
 		header.Set(name, strings.TrimSpace(value)) // a key that was read from a file may end its line
@@ -204,19 +218,32 @@ func (t template) fillHeaders(vars map[string]any) (http.Header, error) {
 	return header, nil
 }
 
-// joined returns a value as text. The items of a list are joined by sep.
-func joined(value any, sep string) string {
+// joined returns a value as text. The items of a list are joined by sep, so none may hold it.
+func joined(value any, sep string) (string, error) {
 	switch value := value.(type) {
 	case nil:
-		return ""
+		return "", nil
 	case []any:
 		texts := make([]string, len(value))
 		for i, item := range value {
 			texts[i] = expr.Text(item)
+			if strings.Contains(texts[i], sep) {
+				return "", fmt.Errorf("the item %q holds %q, so the service would read it as several. Nothing was sent", texts[i], sep)
+			}
 		}
-		return strings.Join(texts, sep)
+		return strings.Join(texts, sep), nil
 	}
-	return expr.Text(value)
+	return expr.Text(value), nil
+}
+
+// keysAndValues returns an object as OpenAPI writes it in one parameter: R,100,G,200.
+func keysAndValues(object map[string]any) (items []any) {
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		if object[key] != nil {
+			items = append(items, key, object[key])
+		}
+	}
+	return items
 }
 
 func separator(style openapi.Style) string {
