@@ -80,7 +80,7 @@ func (c *Conn) read(ctx context.Context) (s Start, err error) {
 func (c *Conn) readPull(ctx context.Context) (Pull, error) {
 	p, err := c.client.pull(ctx)
 	if err == nil && (!IsCommit(p.Base) || !IsCommit(p.Head)) {
-		err = errors.New("the forge names no commits for it\n  Check that its branches still exist")
+		err = errors.New("the git host names no commits for it\n  Check that its branches still exist")
 	}
 	return p, err
 }
@@ -92,7 +92,7 @@ func (c *Conn) readPage(ctx context.Context) (page, error) {
 			return page{}, err
 		}
 		if self.id == 0 { // which the comments of deleted accounts may have too
-			return page{}, errors.New("the forge does not say whose token this is")
+			return page{}, errors.New("the git host does not say whose token this is")
 		}
 		c.self = self
 	}

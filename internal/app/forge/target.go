@@ -137,7 +137,7 @@ func target(repo *url.URL, number string, getenv func(string) string) (Target, e
 			return t, nil
 		}
 	}
-	return Target{}, fmt.Errorf("nothing says which forge %s is\n"+
+	return Target{}, fmt.Errorf("nothing says what kind of git host %s is\n"+
 		"  Set GITHUB_SERVER_URL, GITLAB_HOST or GITEA_SERVER_URL (for Forgejo too) to its address.\n"+
 		"  If that name is an alias for SSH, give the pull request's URL", repo.Host)
 }

@@ -40,9 +40,9 @@ func TestAPullRequestIsFoundAndATokenGoesOnlyToItsServer(t *testing.T) {
 
 		{"7", "git@github.com:o/r", "GITHUB_SERVER_URL=https://git.example", "https://github.com/o/r/pull/7  origin"},
 		{"7", "git@gitlab.com:o/r", "GITLAB_HOST=git.example", "https://gitlab.com/o/r/-/merge_requests/7  origin"},
-		{"https://github.com.example/o/r/pull/1", "", "", "nothing says which forge github.com.example is"},
-		{"https://git.example:444/o/r/pulls/1", "", "GITEA_SERVER_URL=git.example", "nothing says which forge"},
-		{"7", "git@work:o/r", "", "nothing says which forge work is"},
+		{"https://github.com.example/o/r/pull/1", "", "", "nothing says what kind of git host github.com.example is"},
+		{"https://git.example:444/o/r/pulls/1", "", "GITEA_SERVER_URL=git.example", "nothing says what kind of git host"},
+		{"7", "git@work:o/r", "", "nothing says what kind of git host work is"},
 
 		{"https://github.com/o/../pull/1", "", "", "is not the path of a repository"},
 		{"https://github.com/o/r/issues/1", "", "", "neither the number"},
