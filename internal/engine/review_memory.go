@@ -72,8 +72,7 @@ func (d *draft) recall(ctx context.Context, r Review, subject *review.Subject) (
 	return past, err
 }
 
-// recallLocal takes the memory of the review's series. A new series borrows one that
-// resembles its change, as when work is moved to a new branch, staged or committed.
+// recallLocal takes the memory of the review's series, with what it can borrow from others.
 func (d *draft) recallLocal(ctx context.Context, r Review, subject *review.Subject, past *review.Past) error {
 	work, err := d.project.files.WorkAt(ctx, cmp.Or(r.Head, "HEAD"))
 	if err != nil {
@@ -95,10 +94,7 @@ func (d *draft) recallLocal(ctx context.Context, r Review, subject *review.Subje
 			break
 		}
 	}
-	if slot.Replaces == nil {
-		past.Memory, past.Borrowed = folder.Resembling(subject)
-	}
-	folder.Adopt(&past.Memory, slot.Series, slot.Replaces == nil, subject)
+	folder.Borrow(past, slot, subject)
 	past.Memory.Dismissals = folder.Dismissals(past.Memory, subject.Paths())
 	d.Change.Slot, err = plainjson.Marshal(slot)
 	return err

@@ -84,30 +84,27 @@ func (f Folder) Last(s Series) (m review.Memory, files []string) {
 	return m, files
 }
 
-// Resembling returns the latest memory of any series that seems to be about a change.
-func (f Folder) Resembling(change *review.Subject) (review.Memory, bool) {
-	names := f.newestFirst("*")
-	for _, name := range names[:min(len(names), maxCompared)] {
-		if series, m, _ := f.read(name); m.Resembles(change) {
-			m, _ = f.Last(series)
-			return m, true
-		}
-	}
-	return review.Memory{}, false
-}
-
-// Adopt adds to m the findings of other series whose lines the change adds, as when work
-// that was reviewed is staged or committed. A series that is not new looks only at its own branch.
-func (f Folder) Adopt(m *review.Memory, own Series, isNew bool, change *review.Subject) {
-	var newer []review.Memory
+// Borrow adds to a review's past what other series know of its change, as when work that
+// was reviewed is staged, committed or moved to a new branch.
+//
+// A new series starts from the latest memory that resembles the change. Any series adopts
+// the findings whose lines the change adds: from every branch if it is new, or else from its own.
+func (f Folder) Borrow(past *review.Past, slot Slot, change *review.Subject) {
+	isNew := slot.Replaces == nil
+	var others []review.Memory
 	names := f.newestFirst("*")
 	for _, name := range names[:min(len(names), maxCompared)] {
 		series, other, _ := f.read(name)
-		if !isNew && (series.Repository != own.Repository || series.Branch != own.Branch) {
-			continue
+		if isNew && !past.Borrowed && other.Resembles(change) {
+			past.Memory, _ = f.Last(series)
+			past.Borrowed = true
 		}
-		m.Adopt(other, change, newer)
-		newer = append(newer, other)
+		if isNew || series.Repository == slot.Series.Repository && series.Branch == slot.Series.Branch {
+			others = append(others, other)
+		}
+	}
+	for i, other := range others {
+		past.Memory.Adopt(other, change, others[:i])
 	}
 }
 
