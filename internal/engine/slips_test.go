@@ -52,18 +52,32 @@ func TestAnAnswerMayTalkAboutToolCalls(t *testing.T) {
 	}
 }
 
+func TestThoughtsInAReplysTextAreNoPartOfItsAnswer(t *testing.T) {
+	for reply, want := range map[string]string{
+		"<think>Hm.</think>Yes.":       "Yes.",
+		"Hm.\n</think>\n\nYes.":        "Yes.",
+		"Cut at the </think> tag.":     "Cut at the </think> tag.",
+		"So:\n```\n</think>\n```\nOK.": "So:\n```\n</think>\n```\nOK.",
+	} {
+		tell(t, agent("a"), ct.NewModel(t, ct.Script{"a": {ct.Say(reply)}})).run("a", "Go.").gives(encode(object{"text": want}))
+	}
+}
+
 const slipContract = "output: {verdict: pass|revision_needed, n?: integer, ok?: boolean, note?: string, tags?: [string]}"
 
 func TestJSONWithASlipIsReadWhereThereIsNoDoubt(t *testing.T) {
 	for reply, want := range map[string]string{
-		"{\"verdict\": \"pass\", \"note\": \"a\tb\nc,}\"}":                          `{"verdict": "pass", "note": "a\tb\nc,}"}`,
-		`The loop {x++} and f({"a": b}) or {} are fine. {"verdict": "pass"}`:        `{"verdict": "pass"}`,
-		`{"verdict": "pass"} Mind the stray } in line 3.`:                           `{"verdict": "pass"}`,
-		"<think>{\"verdict\": \"revision_needed\"}?</think>{\"verdict\": \"pass\"}": `{"verdict": "pass"}`,
-		`{"verdict": "Pass", "tags": ["a",],}`:                                      `{"verdict": "pass", "tags": ["a"]}`,
-		`{"verdict": "Revision needed"}`:                                            `{"verdict": "revision_needed"}`,
-		`{"verdict": "pass", "n": "12", "ok": "True", "note": "12"}`:                `{"verdict": "pass", "n": 12, "ok": true, "note": "12"}`,
-		`{"verdict": "pass", "tags": "[\"a\"]"}`:                                    `{"verdict": "pass", "tags": ["a"]}`,
+		"{\"verdict\": \"pass\", \"note\": \"a\tb\nc,}\"}":                               `{"verdict": "pass", "note": "a\tb\nc,}"}`,
+		`The loop {x++} and f({"a": b}) or {} are fine. {"verdict": "pass"}`:             `{"verdict": "pass"}`,
+		`{"verdict": "pass"} Mind the stray } in line 3.`:                                `{"verdict": "pass"}`,
+		"<think>{\"verdict\": \"revision_needed\"}?</think>{\"verdict\": \"pass\"}":      `{"verdict": "pass"}`,
+		`{"verdict": "Pass", "tags": ["a",],}`:                                           `{"verdict": "pass", "tags": ["a"]}`,
+		"Maybe {\"verdict\": \"revision_needed\"}.\n</think>\n\n{\"verdict\": \"pass\"}": `{"verdict": "pass"}`,
+		`Maybe {"verdict": "revision_needed"}.</think>{"verdict": "pass"}`:               `{"verdict": "pass"}`,
+		`Here: {"verdict": "pass", "note": "</think>"}`:                                  `{"verdict": "pass", "note": "</think>"}`,
+		`{"verdict": "Revision needed"}`:                                                 `{"verdict": "revision_needed"}`,
+		`{"verdict": "pass", "n": "12", "ok": "True", "note": "12"}`:                     `{"verdict": "pass", "n": 12, "ok": true, "note": "12"}`,
+		`{"verdict": "pass", "tags": "[\"a\"]"}`:                                         `{"verdict": "pass", "tags": ["a"]}`,
 	} {
 		tell(t, agent("a", slipContract), ct.NewModel(t, ct.Script{"a": {ct.Say(reply)}})).run("a", "Go.").gives(want)
 	}
@@ -76,6 +90,9 @@ func TestJSONThatLeavesDoubtGetsARepairThatNamesTheFault(t *testing.T) {
 		`{"draft": {"verdict": "pass"}, "final": `:                     "ends inside",
 		`Here: {"verdict": "pass", "note": "\d+"}`:                     "\"note\": \"\\d`",
 		`{'verdict': 'pass'}`:                                          "invalid character '\\''",
+		"Maybe {\"verdict\": \"pass\"}.\n</think>\nNo, it is wrong.":   "not JSON",
+		`Maybe {"verdict": "pass"}.</think>No, it is wrong.`:           "not JSON",
+		`<think>Maybe {"verdict": "pass"}, but`:                        "empty",
 		`{"verdict": "passed"}`:                                        `cannot be "passed"`,
 		`{"verdict": "pass", "n": "1,200"}`:                            `not "1,200"`,
 		`{"verdict": "pass", "n": "007"}`:                              `not "007"`,

@@ -16,7 +16,6 @@ import (
 // findJSON returns the value in a reply that should be JSON of type want. It
 // reads past what models put around it, but never chooses between two answers.
 func findJSON(reply string, want *expr.Type) (any, error) {
-	reply = withoutThinking(text.TrimBOM(reply))
 	value, err := decodeJSON(reply)
 	if err == nil {
 		return value, nil
@@ -54,14 +53,6 @@ func decodeJSON(source string) (any, error) {
 	return value, nil
 }
 
-// withoutThinking drops the thoughts that some servers leave at the start of a reply.
-func withoutThinking(reply string) string {
-	if _, answer, ok := strings.Cut(reply, "</think>"); ok && strings.HasPrefix(strings.TrimSpace(reply), "<think>") {
-		return answer
-	}
-	return reply
-}
-
 // fenced returns what lies between the first and the last code fence.
 func fenced(reply string) string {
 	_, rest, _ := strings.Cut(reply, "```")
@@ -73,10 +64,18 @@ func fenced(reply string) string {
 var objectStart = regexp.MustCompile(`\{\s*["'}]`)
 
 // objects returns each outermost object in prose. One that is not closed takes
-// the rest, so that no object inside it is mistaken for the answer.
+// the rest, so that no object inside it is mistaken for the answer. Those before
+// the end of the model's thoughts are drafts, and are left out.
 func objects(prose string) (found []string) {
 	for {
 		at := objectStart.FindStringIndex(prose)
+		between := prose
+		if at != nil {
+			between = prose[:at[0]]
+		}
+		if strings.Contains(between, thoughtsEnd) {
+			found = nil
+		}
 		if at == nil {
 			return found
 		}

@@ -3,6 +3,7 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/convoke/convoke/internal/expr"
@@ -13,6 +14,9 @@ import (
 )
 
 const maxRepairs = 2
+
+// valueStart matches a reply that begins with its JSON.
+var valueStart = regexp.MustCompile("^\\s*[{[`]")
 
 // A ShortForm is a form of reply that takes fewer tokens than an agent's contract.
 // The model is asked for this form, and a reply in the full one is taken too.
@@ -26,7 +30,7 @@ type ShortForm struct {
 // conclude ends the agent with a reply that meets its contract, or asks for a
 // repair. limit names what makes this turn the last, if anything does.
 func (a *session) conclude(reply model.Reply, limit string) (*record.AgentResult, error) {
-	value, err := a.accept(reply.Message.Text)
+	value, err := a.accept(withoutThinking(reply.Message.Text), reply.Stop == model.Length)
 	if err == nil {
 		end := &record.AgentResult{Agent: a.def.Name, Partial: a.used.partial}
 		if reply.Stop == model.Length && end.Partial == "" {
@@ -51,8 +55,11 @@ func (a *session) conclude(reply model.Reply, limit string) (*record.AgentResult
 }
 
 // accept returns the value of a final reply, if the agent's task can use it.
-func (a *session) accept(reply string) (any, error) {
+func (a *session) accept(reply string, cutOff bool) (any, error) {
 	contract := a.task.from.answers.Output
+	if cutOff && contract != nil && !valueStart.MatchString(reply) {
+		return nil, errors.New("it ends before its answer") // any JSON in it may be a draft
+	}
 	value, err := read(reply, contract)
 	if short := a.task.Short; err != nil && short != nil {
 		if value, err = read(reply, short.Contract); err == nil {
