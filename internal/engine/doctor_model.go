@@ -38,7 +38,9 @@ type modelTrial struct {
 	padding int // tokens
 	called  atomic.Bool
 	adapted []string // what the server refused, and was not sent again
-	result  journal.Result
+	// uncounted says that a reply came without its numbers of tokens.
+	uncounted bool
+	result    journal.Result
 }
 
 // tryModel is a real run, so it sends what any run would, through the meter and the gate.
@@ -61,6 +63,10 @@ func (p *Project) tryModel(ctx context.Context, scratch, name string) []Trial {
 	}
 	connection.Detail = fmt.Sprintf("%d calls in %.1f s, for %s", t.result.Usage.Calls, t.result.Elapsed.Seconds(), t.result.Usage.USD)
 	trials := []Trial{connection, t.tools(), t.typedOutput(), t.caching()}
+	if t.uncounted {
+		trials = append(trials, Trial{Subject: name, Feature: "usage", Health: Warning,
+			Detail: "the server counts no tokens, so each call is charged the most that it could cost"})
+	}
 	for _, change := range t.adapted {
 		trials = append(trials, Trial{Subject: name, Feature: "request", Health: Warning, Detail: change})
 	}
@@ -71,6 +77,7 @@ func (t *modelTrial) watch(_ string, e journal.Event) {
 	if e.Kind == journal.Finished && e.Op == journal.Model {
 		out, _ := journal.Decode[record.Outcome[record.ModelResult]](e) // the run has just written it
 		t.adapted = append(t.adapted, out.Value.Adapted...)
+		t.uncounted = t.uncounted || out.Error == nil && out.Value.Usage == nil
 	}
 }
 
@@ -148,6 +155,8 @@ func (t *modelTrial) caching() Trial {
 		trial.Detail = fmt.Sprintf("%d tokens were read from the cache", usage.CachedTokens)
 	case t.padding == 0:
 		trial.Detail = "it saves no money here, or a trial would cost too much"
+	case t.uncounted:
+		trial.Detail = "the server does not count it"
 	case usage.Calls < 2:
 		trial.Detail = "there was no second call"
 	default:

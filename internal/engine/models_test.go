@@ -130,3 +130,50 @@ func TestLastTurnsRepairsAndCompactionsPassAStrictServer(t *testing.T) {
 		}
 	}
 }
+
+func TestADraftInThoughtsThatWereCutOffIsNoAnswer(t *testing.T) {
+	for _, cut := range []string{`<think>Maybe {"safe": true}. But`, `Maybe {"safe": true}. But`} {
+		server := pt.Start(t, func(r *pt.Request) pt.Reply {
+			if len(r.Messages) == 1 {
+				return pt.Reply{Text: cut, Stop: model.Length}
+			}
+			return pt.Say(`{"safe": false}`)
+		})
+		gateway(t, server, agent("a", "output: {safe: boolean}"), "lab/m", "").run("a", "Go.").gives(`{"safe": false}`)
+	}
+}
+
+func TestAPromptThatIsTooLongGoesToTheNextModel(t *testing.T) {
+	server := pt.Start(t, func(r *pt.Request) pt.Reply {
+		if r.Model == "small" {
+			return pt.Reply{Status: 400, Text: "prompt is too long"}
+		}
+		return pt.Say("Yes.")
+	})
+	gateway(t, server, agent("a"), "lab/small, lab/big", "").run("a", "Go.").gives(`{"text": "Yes."}`)
+}
+
+func TestAReplysLimitIsLoweredToShareASmallContext(t *testing.T) {
+	server := pt.Start(t, func(r *pt.Request) pt.Reply {
+		if r.MaxOutput > 16000 {
+			return pt.Reply{Status: 400, Text: "'max_tokens' is too large: 25000. This model's maximum context length is 16384 tokens"}
+		}
+		return pt.Say("Yes.")
+	})
+	notes := gateway(t, server, agent("a"), "lab/m", "").run("a", "Go.").gives(`{"text": "Yes."}`).notes(record.NoteAdapted)
+	if len(notes) != 1 || !strings.Contains(notes[0], "max_output: 4096") {
+		t.Errorf("the notes are %q", notes)
+	}
+}
+
+func TestAKeyInAProvidersURLIsMaskedInItsErrors(t *testing.T) {
+	const code = "Fn8xQ2mZp0LrT7vB/n4Ks9Wd"
+	for _, echoed := range []string{code, strings.ReplaceAll(code, "/", `\/`), strings.ReplaceAll(code, "/", "%2F")} {
+		server := pt.Start(t, func(*pt.Request) pt.Reply { return pt.Reply{Status: 404, Raw: "Nothing at " + echoed} })
+		config := "-- config.yaml\ntiers: {large: lab/m}\nproviders: {lab: {api: openai-chat, url: '" + server.BaseURL(pt.Chat) + "?code=" + code + "'}}"
+		s := open(t, convoke.Options{Definitions: files(agent("a") + config)}, t.TempDir()).run("a", "Go.").is(journal.StatusFailed)
+		if message := s.res.Error.Message; !strings.Contains(message, "Nothing at [masked") {
+			t.Error(message)
+		}
+	}
+}

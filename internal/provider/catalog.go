@@ -75,7 +75,7 @@ func New(cfg spec.Config, getenv func(string) string) *Catalog {
 // Secrets returns the values of all providers' keys.
 func (c *Catalog) Secrets() []string { return slices.Clone(c.secrets) }
 
-// Variables returns the values in providers' headers, any of which may be a secret.
+// Variables returns the values in providers' headers and in their URLs' queries, any of which may be a secret.
 func (c *Catalog) Variables() (seen []secrets.Variable) {
 	for _, p := range c.providers {
 		seen = append(seen, p.variables.Seen...)

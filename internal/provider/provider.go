@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/convoke/convoke/internal/define/spec"
+	"github.com/convoke/convoke/internal/policy/secrets"
 	"github.com/convoke/convoke/internal/provider/dialect"
 	"github.com/convoke/convoke/internal/tools"
 	"github.com/convoke/convoke/model"
@@ -109,7 +110,7 @@ type provider struct {
 	spec.Provider
 	name, key, host string
 	local           bool
-	variables       tools.Variables // of its headers
+	variables       tools.Variables // of its headers and its URL
 	problem         error           // why it cannot be used
 	service         string          // what [Catalog.Service] returns
 }
@@ -132,6 +133,9 @@ func newProvider(name string, settings spec.Provider, env func(string) string) *
 		}[name]
 		p.problem = fmt.Errorf("provider %s has no valid url\n  In config.yaml%s, give one such as http://127.0.0.1:8080/v1", name, variable)
 		return p
+	}
+	for name, values := range u.Query() {
+		p.variables.Seen = append(p.variables.Seen, secrets.Variable{Name: name, Value: values[0]})
 	}
 	p.host = strings.ToLower(u.Hostname())
 	addr, err := netip.ParseAddr(p.host)

@@ -56,18 +56,20 @@ func (d *chatDecoder) choice(choice gjson.Result) {
 			d.delta(value)
 		case key.Str == "finish_reason" && value.Str != "":
 			d.finish(value.Str)
+		case key.Str == "error" && value.IsObject():
+			d.Failure = value
 		}
 	}
 }
 
 func (d *chatDecoder) finish(reason string) {
 	switch {
-	case reason == "error" || reason == "abort" || reason == "insufficient_system_resource",
+	case strings.Contains(reason, "error") || reason == "abort" || reason == "insufficient_system_resource",
 		strings.HasPrefix(reason, "function_call_filter"): // Gemini could not read its own call
 		if !d.Failure.Exists() {
 			d.Failure = gjson.Result{Type: gjson.String, Str: reason}
 		}
-	case reason == "length" || reason == "model_length":
+	case reason == "length" || reason == "model_length" || reason == "max_tokens":
 		d.Stop = model.Length
 	case strings.HasPrefix(reason, "content_filter"):
 		d.Stop = model.Refusal

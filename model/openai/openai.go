@@ -95,7 +95,12 @@ func dataURL(p model.Part) string {
 func readUsage(u gjson.Result, input, output string) model.Usage {
 	prompt, details := wire.Tokens(u.Get(input)), u.Get(input+"_details")
 	read := min(wire.Tokens(details.Get("cached_tokens")), prompt)
-	written := min(wire.Tokens(details.Get("cache_write_tokens")), prompt-read)
+	written := max(
+		wire.Tokens(details.Get("cache_write_tokens")),
+		wire.Tokens(details.Get("cache_creation_tokens")), // LiteLLM
+		wire.Tokens(u.Get("cache_creation_input_tokens")), // gateways that pass Anthropic's count on
+	)
+	written = min(written, prompt-read)
 	return model.Usage{
 		Input: prompt - read - written, CacheRead: read, CacheWrite: written,
 		// Gemini counts thinking only in the total.

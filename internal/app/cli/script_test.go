@@ -64,7 +64,7 @@ func TestMain(m *testing.M) {
 //	commit                     commit everything, in a new repository if need be
 //
 // AGENT may be a glob. A REPLY is "call:TOOL ARGS", "status:CODE", "file:NAME",
-// "stall", "doctor" or "doctor:cached" for all that convoke doctor asks, or else the reply's text.
+// "stall", "doctor", "doctor:cached" or "doctor:uncounted" for all that convoke doctor asks, or else the reply's text.
 func TestStories(t *testing.T) {
 	cmds := map[string]func(*testscript.TestScript, bool, []string){"capture": capture, "commit": commit}
 	for name, f := range map[string]func(*stage, *testscript.TestScript, bool, []string){
@@ -126,8 +126,8 @@ func (s *stage) answer(r *providertest.Request) (reply providertest.Reply) {
 			break
 		}
 	}
-	if cached, ok := strings.CutPrefix(reply.Text, "doctor"); ok && r.Agent == "doctor" {
-		return healthy(r, cached != "")
+	if variant, ok := strings.CutPrefix(reply.Text, "doctor"); ok && r.Agent == "doctor" {
+		return healthy(r, variant)
 	}
 	if reply.Fault == providertest.Stall {
 		s.stalls <- struct{}{}
@@ -136,12 +136,13 @@ func (s *stage) answer(r *providertest.Request) (reply providertest.Reply) {
 }
 
 // healthy answers convoke doctor as a model should.
-func healthy(r *providertest.Request, cached bool) providertest.Reply {
+func healthy(r *providertest.Request, variant string) providertest.Reply {
 	if r.Turn == 1 {
 		return providertest.Use("lookup", "{}")
 	}
 	reply := providertest.Say(`{"number": ` + strings.TrimPrefix(r.Last().Results[0].Text, "The number is ") + "}")
-	if cached {
+	reply.NoUsage = variant == ":uncounted"
+	if variant == ":cached" {
 		reply.Usage = &model.Usage{Input: 50, CacheRead: 1200, Output: 10}
 	}
 	return reply

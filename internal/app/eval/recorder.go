@@ -101,7 +101,7 @@ func (r *recorder) model(e journal.Event) error {
 	switch {
 	case out.Error != nil:
 		t.Error = &modelError{model.Class(out.Error.Kind), out.Error.Message}
-		if t.Error.Class == model.TooLong { // as a failure, it is the server that cut the prompt
+		if t.Error.Class == model.TooLong { // as a failure, it led to no compaction
 			t.Error.Class = model.Rejected
 		}
 	case res.TooLong != "":

@@ -206,8 +206,10 @@ func (t *turn) failed(res *record.ModelResult, err error) error {
 	t.retryAfter = e.RetryAfter
 	switch e.Class {
 	case model.TooLong:
-		res.TooLong = t.mask(message)
-		return nil
+		if !t.hasFallback() {
+			res.TooLong = t.mask(message)
+			return nil
+		}
 	case model.RateLimited, model.Rejected: // the model itself is well
 	case model.Unavailable, model.Timeout, model.Auth, model.Quota, model.NotFound:
 		t.Pool.breakers.Failed(t.scope, t.Pool.breaker(res.Model), t.policy)

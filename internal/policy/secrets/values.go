@@ -71,6 +71,7 @@ func (set *Values) add(value, kind string) {
 	set.addForm(value, kind)
 	set.addForm(string(quoted[1:len(quoted)-1]), kind)
 	set.addForm(strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(value), kind)
+	set.addForm(strings.ReplaceAll(value, "/", `\/`), kind) // as PHP writes JSON
 	set.addForm(url.QueryEscape(value), kind)
 	set.addForm(strings.ReplaceAll(url.QueryEscape(value), "+", "%20"), kind) // as an http tool sends it
 	set.addForm(base64.RawStdEncoding.EncodeToString([]byte(value))[:len(value)*4/3], kind)

@@ -78,6 +78,20 @@ func ReplyLimit(message string, asked int) (limit int) {
 	return limit
 }
 
+// ShareOfContext is [ReplyLimit] for an error that names the size of the context, which the
+// prompt and the longest reply must share. A reply gets a quarter, so that later prompts fit too.
+func ShareOfContext(message string, asked int) int {
+	found := regexp.MustCompile(`maximum context length is (\d+)`).FindStringSubmatch(message)
+	if found == nil || !strings.Contains(message, strconv.Itoa(asked)) {
+		return 0
+	}
+	size, _ := strconv.Atoi(found[1])
+	if size/4 >= asked {
+		return 0
+	}
+	return size / 4
+}
+
 func matchesAll(message string, patterns []string) bool {
 	for _, p := range patterns {
 		if !regexp.MustCompile(p).MatchString(message) {

@@ -63,15 +63,22 @@ type adaptation struct {
 func (s *Server) adapt(a *adaptation, r *model.Request, refused []byte, err error) bool {
 	e, ok := errors.AsType[*model.Error](err)
 	// Some servers give a refusal the status of a crash, and OpenRouter that of a missing model.
-	if !ok || !e.Unbilled || !slices.Contains([]model.Class{model.Rejected, model.Unavailable, model.NotFound}, e.Class) {
+	if !ok || !e.Unbilled || !slices.Contains([]model.Class{model.Rejected, model.Unavailable, model.NotFound, model.TooLong}, e.Class) {
 		return false
 	}
 	words := strings.TrimPrefix(e.Message, s.base.Host)
-	if limit := dialect.ReplyLimit(words, a.limit(r.MaxOutput)); limit > 0 && !a.lowered {
+	lowerLimit := dialect.ReplyLimit
+	if e.Class == model.TooLong {
+		lowerLimit = dialect.ShareOfContext
+	}
+	if limit := lowerLimit(words, a.limit(r.MaxOutput)); limit > 0 && !a.lowered {
 		a.maxOutput = limit
 		a.lowered = true
 		a.notes = append(a.notes, fmt.Sprintf("max_output: %d, since %s", limit, e.Message))
 		return true
+	}
+	if e.Class == model.TooLong {
+		return false
 	}
 	trial := *r
 	trial.Memo = nil // the refused body lies in the memo's buffer

@@ -56,7 +56,7 @@ func TestEmptyAndRepeatedCallIDsAreReplaced(t *testing.T) {
 			pt.Responses: stream(`{"type":"response.completed","response":{"output":[{"type":"function_call","name":"read","arguments":{"path":"a"}}]}}`),
 			pt.Chat:      stream(`{"choices":[{"delta":{"tool_calls":[{"function":{"name":"read","arguments":{"path":"a"}}}]}}]}`, "[DONE]"),
 		}[api]
-		same := pt.Reply{Calls: []pt.Call{{ID: "call_0", Name: "read", Args: `{"path":"a"}`}, {ID: "call_0", Name: "read", Args: `{"path":"a"}`}}}
+		same := pt.Reply{Calls: []pt.Call{{ID: "call_0", Name: "read", Args: `{"path":"a"}`}, {ID: "call_0", Name: "grep", Args: `{"path":"a"}`}}}
 		m, _ := serve(t, api, empty, empty, same)
 		r, seen := request(), map[string]bool{}
 		for range 5 {

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -112,6 +113,9 @@ func (d *Draft) reply(r *model.Request, t *Transcript) model.Reply {
 			cut := reply.Stop != model.Finished && i == len(d.blocks)-1
 			call := newCall(b, body, cut)
 			call.Args = t.aliases[call.Name].Restore(call.Args)
+			if isCopy(call, m.Calls) {
+				continue
+			}
 			m.Calls = append(m.Calls, call)
 		case Thought:
 			b.Data = body
@@ -148,6 +152,14 @@ func newCall(b *Block, args string, cut bool) model.Call {
 		call.Malformed = true
 	}
 	return call
+}
+
+// isCopy reports whether a call repeats an earlier one, id and all, as some gateways'
+// streams do. The model asked for it once, so it must not run twice.
+func isCopy(call model.Call, earlier []model.Call) bool {
+	return call.ID != "" && slices.ContainsFunc(earlier, func(e model.Call) bool {
+		return e.ID == call.ID && e.Name == call.Name && bytes.Equal(e.Args, call.Args)
+	})
 }
 
 // nameCalls gives each call an id that no other in the conversation has.

@@ -35,7 +35,8 @@ func (s *Server) transportError(err error) *model.Error {
 func (s *Server) statusError(res *http.Response, body string) *model.Error {
 	status := res.StatusCode
 	if status/100 == 3 {
-		e := s.fail(model.Rejected, "redirects to %s. If you trust that address, make it the provider's url", excerpt(res.Header.Get("Location")))
+		address, _, _ := strings.Cut(res.Header.Get("Location"), "?") // a query may hold a key
+		e := s.fail(model.Rejected, "redirects to %s. If you trust that address, make it the provider's url", excerpt(address))
 		e.Unbilled = true
 		return e
 	}
@@ -43,13 +44,27 @@ func (s *Server) statusError(res *http.Response, body string) *model.Error {
 	if doc.IsArray() { // Gemini
 		doc = doc.Get("0")
 	}
-	message := cmp.Or(doc.Get("error.message").Str, doc.Get("error").Str, doc.Get("message").Str, doc.Get("Message").Str, doc.Get("detail").Str, body)
+	message := cmp.Or(messageOf(doc), body) + passedOn(doc.Get("error"))
 	class := classify(status, body)
 	e := s.fail(class, "answered %d: %s%s", status, excerpt(cmp.Or(message, http.StatusText(status))), s.advice(class, message))
 	e.RetryAfter = retryAfter(res.Header, doc, time.Now())
 	// A gateway that gave up waiting cannot say what the model went on to do.
 	e.Unbilled = status != http.StatusGatewayTimeout && status != 524
 	return e
+}
+
+// messageOf returns the words of an error, wherever servers put them.
+func messageOf(doc gjson.Result) string {
+	return cmp.Or(doc.Get("error.message").Str, doc.Get("error").Str, doc.Get("message").Str, doc.Get("Message").Str, doc.Get("detail").Str)
+}
+
+// passedOn returns the error of the provider behind OpenRouter, whose own message only says that there is one.
+func passedOn(detail gjson.Result) string {
+	raw := detail.Get("metadata.raw").String()
+	if raw == "" {
+		return ""
+	}
+	return ": " + cmp.Or(messageOf(gjson.Parse(raw)), raw)
 }
 
 // eventError reports an error object that arrived inside a stream.
@@ -59,7 +74,7 @@ func (s *Server) eventError(detail gjson.Result, began bool) *model.Error {
 		status = impliedStatus(detail.Get("type").Str + " " + detail.Get("code").Str)
 	}
 	class := classify(status, detail.Raw)
-	message := cmp.Or(detail.Get("message").Str, detail.String())
+	message := cmp.Or(detail.Get("message").Str, detail.String()) + passedOn(detail)
 	e := s.fail(class, "failed in mid-reply: %s%s", excerpt(message), s.advice(class, message))
 	e.Unbilled = !began && class != model.Unavailable
 	return e
@@ -89,7 +104,7 @@ func classify(status int, body string) model.Class {
 		return model.RateLimited
 	case status == http.StatusPaymentRequired,
 		mentions(body, "insufficient_quota", "billing_error", "spend_limit_reached", "hard_limit_reached", "credit balance", "api usage limits",
-			"openrouter_key_limit", "credits are depleted", "requestsperday"):
+			"openrouter_key_limit", "credits are depleted", "requestsperday", "budget_exceeded"):
 		return model.Quota
 	case status == http.StatusTooManyRequests:
 		return model.RateLimited

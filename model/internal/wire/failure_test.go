@@ -26,6 +26,7 @@ func TestRefusalsAreSortedAndSentOnce(t *testing.T) {
 			{pt.Reply{Status: 429, RetryAfter: "-1"}, model.RateLimited, 0},
 			{pt.Reply{Status: 429, Code: "insufficient_quota"}, model.Quota, 0},
 			{pt.Reply{Status: 429, Raw: `{"error":{"details":{"error_code":"enforced_spend_limit_reached"}}}`}, model.Quota, 0},
+			{pt.Reply{Status: 429, Code: "budget_exceeded"}, model.Quota, 0},
 			{pt.Reply{Status: 402}, model.Quota, 0},
 			{pt.Reply{Status: 402, Raw: `{"error":{"metadata":{"reason":"in_flight_budget_exhausted"}}}`}, model.RateLimited, 0},
 			{pt.Reply{Status: 403, Raw: `{"error":{"metadata":{"limit_source":"openrouter_key_limit"}}}`}, model.Quota, 0},

@@ -142,3 +142,32 @@ func TestAnUnknownDialectOrFeatureIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestOpenRouterPassesOnItsProvidersError(t *testing.T) {
+	m, _ := serve(t, pt.Chat, pt.Reply{Status: 400, Raw: `{"error":{"message":"Provider returned error","metadata":{"raw":"{\"error\":{\"message\":\"no such region\"}}"}}}`})
+	if e := failure(t, m, request()); !strings.Contains(e.Message, "Provider returned error: no such region") {
+		t.Error(e)
+	}
+}
+
+func TestAGatewaysCacheWritesAreCounted(t *testing.T) {
+	for _, count := range []string{`"cache_creation_input_tokens":90`, `"prompt_tokens_details":{"cache_creation_tokens":90}`} {
+		m, _ := serve(t, pt.Chat, stream(`{"choices":[{"delta":{"content":"a"},"finish_reason":"stop"}],"usage":{"prompt_tokens":100,"completion_tokens":1,`+count+`}}`))
+		if got := *turn(t, m, request()).Usage; got != (model.Usage{Input: 10, CacheWrite: 90, Output: 1}) {
+			t.Errorf("%s: %+v", count, got)
+		}
+	}
+}
+
+func TestAGatewaysOwnWordsForAnUnfinishedReplyAreKnown(t *testing.T) {
+	m, _ := serve(t, pt.Chat, stream(`{"choices":[{"delta":{"content":"a"},"finish_reason":"max_tokens"}]}`))
+	if got := turn(t, m, request()).Stop; got != model.Length {
+		t.Errorf("it stopped as %s", got)
+	}
+	for ending, want := range map[string]string{`"finish_reason":"network_error"`: "network_error", `"error":{"message":"lost"},"finish_reason":"error"`: "lost"} {
+		m, _ := serve(t, pt.Chat, stream(`{"choices":[{"delta":{"content":"a"},`+ending+`}]}`))
+		if e := failure(t, m, request()); !e.Class.Transient() || !strings.Contains(e.Message, want) {
+			t.Errorf("%s: %#v", ending, e)
+		}
+	}
+}

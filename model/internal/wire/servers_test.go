@@ -56,6 +56,8 @@ func TestChatCallsSurviveEachServersWayOfStreamingThem(t *testing.T) {
 		"no index or id":    deltas(call("", "read", `{"n":1}`), call("", "read", `{"n":2}`)),
 		"not in a list":     deltas(strings.NewReplacer("[", "", "]", "").Replace(call("", "read", `{"n":1}`)), call("", "read", `{"n":2}`)),
 		"repeated names":    deltas(call(`"id":"a",`, "read", `{"n"`), call(`"id":"b",`, "read", `:1}`), call(`"index":1,`, "read", `{"n":2}`)),
+		"sent twice":        deltas(call(`"id":"a",`, "read", `{"n":1}`), call(`"id":"a",`, "read", `{"n":1}`), call(`"id":"a",`, "read", `{"n":2}`)),
+		"at two indexes":    deltas(call(`"id":"a",`, "read", `{"n":1}`), call(`"index":1,"id":"a",`, "read", `{"n":1}`), call(`"index":2,`, "read", `{"n":2}`)),
 		"interleaved":       deltas(call(`"index":0,`, "read", `{"n"`), call(`"index":1,`, "read", `{"n":2}`), call(`"index":0,`, "", `:1}`)),
 	} {
 		if got := echo(t, pt.Chat, reply).Get("messages.2.tool_calls.#.function.arguments").Raw; got != `["{\"n\":1}","{\"n\":2}"]` {
