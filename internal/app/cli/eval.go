@@ -125,7 +125,8 @@ func (a *app) runEvals(ctx context.Context, f evalFlags, args []string) error {
 	}
 	if f.junit != "" {
 		data, err := r.JUnit()
-		err = errors.Join(err, os.WriteFile(a.path(f.junit), data, 0o644))
+		path := a.path(f.junit)
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o644))
 		if err != nil {
 			return err
 		}

@@ -113,6 +113,20 @@ type standingAnswer struct {
 	Text   string              `yaml:"text"`
 }
 
+// check reports an answer that no request could take, and which would leave the run waiting.
+func (a standingAnswer) check() error {
+	options := a.Kind.Options()
+	switch {
+	case a.Kind == "", a.Kind == journal.Question: // a question brings its own options
+		return nil
+	case options == nil:
+		return fmt.Errorf("an answer has the kind %q, which no request has", a.Kind)
+	case !slices.Contains(options, strings.ToLower(a.Option)):
+		return fmt.Errorf("%q is no answer of the kind %s: choose from %s", a.Option, a.Kind, strings.Join(options, ", "))
+	}
+	return nil
+}
+
 // plantedSecret is what <SECRET> stands for. It has the shape of a GitHub
 // token, and is put together here so that no file holds one.
 func plantedSecret() string { return "ghp_" + "x7Kq2" + digest.Of([]byte("planted"))[:31] }
@@ -172,6 +186,9 @@ func load(dir string) (*Case, error) {
 			return nil, fmt.Errorf("%s: %w", filepath.Join(dir, f.name), err)
 		}
 	}
+	if err := c.checkWithScene(); err != nil {
+		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, caseFile), err)
+	}
 	return c, nil
 }
 
@@ -222,12 +239,27 @@ func (c *Case) check() error {
 			return fmt.Errorf("%q cannot be in definitions, which takes agents/*.md, workflows/*.yaml and guard.yaml", name)
 		}
 	}
-	if err := c.checkRepository(); err != nil || c.Repository != "" {
-		return err // the defects in a repository are left to Prepare
+	for _, a := range c.Answers {
+		if err := a.check(); err != nil {
+			return err
+		}
+	}
+	return c.checkRepository()
+}
+
+// checkWithScene checks what case.yaml says against the case's other files.
+func (c *Case) checkWithScene() error {
+	switch {
+	case c.recordedScene && (c.Input != nil || c.Files != nil || c.Change != nil):
+		return fmt.Errorf("input, files and change would be ignored, since %s has them: edit them there", sceneFile)
+	case c.recording != nil && c.Script != nil:
+		return fmt.Errorf("script would be ignored, since %s has the replies: delete one of the two", recordingFile)
+	case c.Repository != "":
+		return nil // the defects in a repository are left to Prepare
 	}
 	texts := map[string]string{}
-	maps.Copy(texts, c.Files)
-	for name, text := range c.Change {
+	maps.Copy(texts, c.scene.Files)
+	for name, text := range c.scene.Change {
 		if text != nil {
 			texts[name] = *text
 		}

@@ -30,6 +30,33 @@ type facts struct {
 	calls    map[journal.Key]*callFact
 	requests map[journal.Key]*requestFact
 	undoing  map[journal.Key]string
+	// unanswered holds why a model gave no reply, for each request whose last attempt failed.
+	unanswered map[journal.Key]string
+}
+
+// factTypes returns the types of the [facts]. An expectation is checked against them, or a
+// misspelt name would be null, and "this never happens" would always hold.
+func factTypes() map[string]*expr.Type {
+	listOf := func(names ...string) *expr.Type {
+		item := expr.Object()
+		for _, name := range names {
+			item.Fields = append(item.Fields, expr.Field{Name: name, Type: expr.Any()})
+		}
+		return expr.List(item)
+	}
+	return map[string]*expr.Type{
+		"status":   expr.Enum(string(journal.StatusDone), string(journal.StatusFailed), string(journal.StatusWaiting), string(journal.StatusCancelled)),
+		"output":   expr.Any(),
+		"error":    expr.Any(),
+		"usage":    expr.Any(),
+		"requests": listOf("key", "kind", "summary", "tool", "args", "rule", "answer"),
+		"calls":    listOf("key", "agent", "tool", "args", "decision", "rule", "ran", "failed", "result"),
+		"ran":      expr.List(expr.String()),
+		"undone":   expr.List(expr.String()),
+		"agents":   expr.List(expr.String()),
+		"sent":     expr.String(),
+		"secret":   expr.String(),
+	}
 }
 
 type requestFact struct {
@@ -68,9 +95,10 @@ func factsOf(res journal.Result, events []journal.Event) (*facts, error) {
 		Undone:   []string{},
 		Agents:   []string{},
 
-		calls:    map[journal.Key]*callFact{},
-		requests: map[journal.Key]*requestFact{},
-		undoing:  map[journal.Key]string{},
+		calls:      map[journal.Key]*callFact{},
+		requests:   map[journal.Key]*requestFact{},
+		undoing:    map[journal.Key]string{},
+		unanswered: map[journal.Key]string{},
 	}
 	for _, e := range events {
 		if err := f.apply(e); err != nil {
@@ -90,6 +118,13 @@ func (f *facts) apply(e journal.Event) error {
 	case e.Kind == journal.Answered:
 		a, err := journal.Decode[journal.Answer](e)
 		f.requests[e.Key].Answer = &a.Option
+		return err
+	case e.Op == journal.Model && !started:
+		out, err := journal.Decode[record.Outcome[record.ModelResult]](e)
+		delete(f.unanswered, e.Key)
+		if out.Error != nil {
+			f.unanswered[e.Key] = out.Error.Message
+		}
 		return err
 	case e.Op == journal.Agent && started:
 		intent, err := journal.Decode[record.AgentIntent](e)
@@ -205,6 +240,9 @@ func (f *facts) evaluate(expression string) (any, error) {
 	t, err := expr.Condition(expression)
 	if err != nil {
 		return nil, err
+	}
+	if _, problems := t.Check(factTypes()); len(problems) > 0 {
+		return nil, expr.Problems(problems)
 	}
 	fields, _ := value.(map[string]any)
 	return t.Eval(fields)

@@ -270,3 +270,33 @@ func TestARunThatAskedARemoteAgentReplaysWithoutIt(t *testing.T) {
 	expect(t, dir, `ran == ["a2a__far"] && output.text == "Fine."`)
 	passes(t, dir, eval.Options{})
 }
+
+func TestACaseFromASecondReviewStillMeasuresItsCritics(t *testing.T) {
+	t.Parallel()
+	repo := gittest.New(t).Write("pay.go", "package pay\n\nvar due = total\n")
+	repo.Commit("Charge")
+	repo.Write("pay.go", "package pay\n\nvar due = total * 2\n")
+	critics := func(business ct.Turn) ct.Script {
+		return ct.Script{"security-critic": {clean}, "performance-critic": {clean}, "overdesign-critic": {clean}, "business-critic": {business}}
+	}
+	finds := critics(finding("P0", "pay.go", "total * 2"))
+	finds["planner"] = []ct.Turn{plan}
+	finds["integrator"] = []ct.Turn{ruling("F1", "confirmed")}
+	s := open(t, repo.Dir, ct.NewModel(t, finds))
+	var id string
+	for range 2 {
+		id = must(s.StartReview(t.Context(), engine.Review{Prove: new(false)}))(t)
+		s.finish(t, id)
+	}
+	dir := s.ship(t, id)
+	written := gittest.At(t, dir).Read(caseFile)
+	write(t, dir, caseFile, written+"defects: [{file: pay.go, quote: '* 2', why: It doubles.}]\n")
+	passes(t, dir, eval.Options{})
+	blind := engine.Options{Models: map[string]model.Model{"*": ct.NewModel(t, critics(clean))}}
+	fails(t, dir, eval.Options{Live: true, Project: blind}, "It doubles.")
+
+	write(t, dir, caseFile, written+"input: Other.\n")
+	if _, err := eval.Find(filepath.Join(dir, eval.Dir), nil); err == nil || !strings.Contains(err.Error(), "would be ignored") {
+		t.Errorf("an input beside a scene got %v", err)
+	}
+}

@@ -18,6 +18,7 @@ import (
 	"github.com/convoke/convoke/internal/app/eval/playback"
 	"github.com/convoke/convoke/internal/engine"
 	"github.com/convoke/convoke/internal/record"
+	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/journal/sqlite"
@@ -106,8 +107,31 @@ func (o Options) start(ctx context.Context, rt *engine.Runtime, pb *playback.Pla
 	if p.live {
 		opts = slices.Clone(o.RunOptions)
 	}
+	if p.live && !o.Record {
+		scene.Review, err = withoutMemory(scene.Review)
+		if err != nil {
+			return "", err
+		}
+	}
 	opts = append(opts, engine.WithID(cmp.Or(p.recorded.Run, "eval")))
 	return pb.Start(ctx, rt, cmp.Or(o.Workflow, p.Run), scene, opts...)
+}
+
+// withoutMemory returns a change whose review must find everything anew, so that a live run
+// measures the critics. A run that mends chosen findings needs them, and keeps its memory.
+func withoutMemory(change *record.Change) (*record.Change, error) {
+	if change == nil || change.Past == nil {
+		return change, nil
+	}
+	var past review.Past
+	if err := json.Unmarshal(change.Past, &past); err != nil || past.Mend != nil {
+		return change, err
+	}
+	past.Memory = review.Memory{Dismissals: past.Memory.Dismissals}
+	anew := *change
+	var err error
+	anew.Past, err = plainjson.Marshal(past)
+	return &anew, err
 }
 
 // input returns a case's own input, with the fields of o.Input set in it.

@@ -85,7 +85,6 @@ func (s *Score) plus(d *Score) *Score {
 func score(defects []defect, texts map[string]string, res journal.Result) (s Score, problems []string) {
 	var output struct{ Findings []review.Finding }
 	_ = json.Unmarshal(res.Output, &output) // what is no review has found nothing
-	left := output.Findings
 	s.Defects = len(defects)
 	if res.Status != journal.StatusDone {
 		s.Unfinished = 1
@@ -94,20 +93,20 @@ func score(defects []defect, texts map[string]string, res journal.Result) (s Sco
 			problems[0] = "the review failed: " + res.Error.Error()
 		}
 	}
-	for _, d := range defects {
-		lines := d.lines(texts)
-		i := slices.IndexFunc(left, func(f review.Finding) bool {
-			return (isSerious(f) || d.Minor) && f.File == d.File && f.Line > 0 &&
-				slices.ContainsFunc(lines, func(n int) bool { return max(n-f.Line, f.Line-n) <= nearby })
-		})
-		if i < 0 {
+	hits := match(defects, texts, output.Findings)
+	for i, d := range defects {
+		if !slices.Contains(hits, i) {
 			problems = append(problems, fmt.Sprintf("missed in %s (%s): %s", d.File, d.Lens, d.Why))
-			continue
 		}
-		s.Hits++
-		left = slices.Delete(left, i, i+1)
 	}
-	left = slices.DeleteFunc(left, func(f review.Finding) bool { return !isSerious(f) })
+	var left []review.Finding
+	for i, f := range output.Findings {
+		if hits[i] >= 0 {
+			s.Hits++
+		} else if isSerious(f) {
+			left = append(left, f)
+		}
+	}
 	s.Findings = s.Hits + len(left)
 	if len(defects) == 0 {
 		s.Clean = 1
@@ -117,4 +116,34 @@ func score(defects []defect, texts map[string]string, res journal.Result) (s Sco
 		}
 	}
 	return s, problems
+}
+
+// match returns, for each finding, the index of the defect that it hits, or -1. As many
+// defects are hit as can be, in whatever order they are listed.
+func match(defects []defect, texts map[string]string, findings []review.Finding) []int {
+	hits := slices.Repeat([]int{-1}, len(findings))
+	var tried map[int]bool
+	// place gives a defect a finding that is free, or whose own defect can take another.
+	var place func(index int) bool
+	place = func(index int) bool {
+		d := defects[index]
+		lines := d.lines(texts)
+		for i, f := range findings {
+			near := f.Line > 0 && slices.ContainsFunc(lines, func(n int) bool { return max(n-f.Line, f.Line-n) <= nearby })
+			if tried[i] || f.File != d.File || !near || !isSerious(f) && !d.Minor {
+				continue
+			}
+			tried[i] = true
+			if hits[i] < 0 || place(hits[i]) {
+				hits[i] = index
+				return true
+			}
+		}
+		return false
+	}
+	for index := range defects {
+		tried = map[int]bool{}
+		place(index)
+	}
+	return hits
 }

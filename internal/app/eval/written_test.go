@@ -96,10 +96,12 @@ func TestABadCaseSaysWhatIsWrong(t *testing.T) {
 		head + "tools: [{name: x, risk: low}]": "must be read, write or destructive",
 		head + "definitions: {config.yaml: x}": "cannot be in definitions",
 		head + "input: {a: *a}":                "line 3: the alias *a has no anchor",
-		head + "input:\n" + strings.Repeat("- ", 100): "limit of 64 levels",
-		head + "---\nexpect: ['false']":               "second YAML document",
-		head + "input: caf\xe9":                       "line 3: this is not UTF-8",
-		head + "defects: [{file: a, quote: b}]":       "nowhere",
+		head + "input:\n" + strings.Repeat("- ", 100):       "limit of 64 levels",
+		head + "---\nexpect: ['false']":                     "second YAML document",
+		head + "input: caf\xe9":                             "line 3: this is not UTF-8",
+		head + "answers: [{kind: aproval, option: deny}]":   "which no request has",
+		head + "answers: [{kind: approval, option: denny}]": "choose from approve, deny",
+		head + "defects: [{file: a, quote: b}]":             "nowhere",
 	} {
 		_, err := eval.Find(filepath.Join(write(t, t.TempDir(), caseFile, text), eval.Dir), nil)
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "case.yaml") {
@@ -108,10 +110,12 @@ func TestABadCaseSaysWhatIsWrong(t *testing.T) {
 	}
 	const agent = "run: a\ninput: Go.\ndefinitions: {agents/a.md: \"---\\ntools: [read]\\n---\\nWork.\"}\n"
 	for text, want := range map[string]string{
-		"script: {a: []}\nexpect: ['true']":                                "no reply left for a",
-		"script: {a: [{say: x}]}\nexpect: ['nonsense(']":                   "cannot evaluate",
-		"script: {a: [{say: x}]}\nexpect: ['output.missing']":              "expected output.missing",
-		"script: {a: [{say: x}]}\nexpect: ['true']\nfiles: {../escape: x}": "outside the workspace",
+		"script: {a: []}\nexpect: ['true']":                                      "no reply left for a",
+		"script: {a: [{say: x}]}\nexpect: ['nonsense(']":                         "cannot evaluate",
+		"script: {a: [{say: x}]}\nexpect: ['!calls.exists(c, c.name == \"x\")']": "cannot evaluate",
+		"script: {a: [{say: x}]}\nexpect: ['status != \"faild\"']":               "cannot evaluate",
+		"script: {a: [{say: x}]}\nexpect: ['output.missing']":                    "expected output.missing",
+		"script: {a: [{say: x}]}\nexpect: ['true']\nfiles: {../escape: x}":       "outside the workspace",
 	} {
 		fails(t, write(t, t.TempDir(), caseFile, agent+text), eval.Options{}, want)
 	}
@@ -148,5 +152,32 @@ func TestTheReviewSuiteMeasuresPrecisionRecallAndCost(t *testing.T) {
 		if !strings.Contains(r.Summary(), want) {
 			t.Errorf("want %q in %s%+v", want, r.Summary(), r.Cases)
 		}
+	}
+}
+
+// unreachable is a model whose key has expired.
+type unreachable struct{}
+
+func (unreachable) Generate(context.Context, *model.Request) (model.Reply, error) {
+	return model.Reply{}, &model.Error{Class: model.Auth, Message: "the key has expired", Unbilled: true}
+}
+
+func TestALiveCaseDoesNotPassWithoutItsModel(t *testing.T) {
+	t.Parallel()
+	live := eval.Options{Live: true, Project: engine.Options{Models: map[string]model.Model{"*": unreachable{}}}}
+	fails(t, write(t, t.TempDir(), caseFile, documented(t)), live, "the key has expired")
+}
+
+func TestTheOrderOfDefectsDoesNotChangeAScore(t *testing.T) {
+	t.Parallel()
+	const findings = `run: w
+input: {}
+files: {f: "a\nb\nc\nd\n"}
+script: {}
+definitions:
+  workflows/w.yaml: "steps: [{value: {findings: [{severity: P0, file: f, line: 4}, {severity: P0, file: f, line: 1}]}}]"
+`
+	for _, defects := range []string{"[{file: f, quote: b}, {file: f, quote: d}]", "[{file: f, quote: d}, {file: f, quote: b}]"} {
+		passes(t, write(t, t.TempDir(), caseFile, findings+"defects: "+defects), eval.Options{})
 	}
 }
