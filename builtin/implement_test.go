@@ -66,7 +66,8 @@ func TestImplementPlansMakesAndRevises(t *testing.T) {
 
 func TestImplementThatChangesNothingDoesNotPass(t *testing.T) {
 	for name, script := range map[string]ct.Script{
-		"from the start": {"maker": {done}},
+		"from the start":      {"maker": {done}},
+		"but for a lock file": {"maker": {ct.Call("write", map[string]any{"path": "package-lock.json", "content": "{}\n"}), done}},
 		"by taking its change back": {
 			"maker":           {edits("pay.go", "= 3", "= 4"), done, edits("pay.go", "= 4", "= 3"), done},
 			"business-critic": {blocks("pay.go", "Retries = 4", "One short.")},
@@ -138,7 +139,7 @@ func TestBuildCommitsEachSprintAndTakesPassesFromTheVerdictAlone(t *testing.T) {
 	}
 	equal(t, file.Features, got.Features)
 	progress := repo.Git("show", "built:convoke-build/progress.md")
-	for _, want := range []string{"## Sprint 1: Count\n\nPassed.", "Failed: no file was changed.", "- P0 Reset leaks"} {
+	for _, want := range []string{"## Sprint 1: Count\n\nPassed.", "Failed: no file was changed that can be tried.", "- P0 Reset leaks"} {
 		if !strings.Contains(progress, want) {
 			t.Errorf("the progress file lacks %q:\n%s", want, progress)
 		}

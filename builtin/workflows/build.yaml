@@ -41,8 +41,8 @@ steps:
               maker: build-generator
               exhausted: accept   # the sprint's features stay failing, and the next sprint starts
               disputes: uphold
-          - id: passed            # an empty diff passes a review, but builds nothing
-            value: ${{ steps.trial.verdict == "pass" && steps.trial.diff != "" }}
+          - id: passed            # with nothing to read, a review passes and the evaluator is not asked
+            value: ${{ steps.trial.verdict == "pass" && size(steps.trial.reviewed) > 0 }}
           - id: passes
             value: ${{ previous.?passes.orValue([]) + [steps.passed] }}
           - id: state
@@ -56,7 +56,7 @@ steps:
                 ${{ previous.?progress.orValue("# Progress\n") }}
                 ## Sprint ${{ round }}: ${{ steps.sprint.goal }}
 
-                ${{ steps.passed ? "Passed." : steps.trial.diff == "" ? "Failed: no file was changed." : "Failed." }}
+                ${{ steps.passed ? "Passed." : steps.trial.verdict == "pass" ? "Failed: no file was changed that can be tried." : "Failed." }}
                 ${{ steps.trial.findings.map(f, "- " + f.severity + " " + f.issue + "\n").join("") }}
                 The generator's notes: ${{ steps.make.text }}
           - id: json

@@ -32,14 +32,14 @@ steps:
         - {name: performance-critic, if: "${{ steps.plan != null }}"}
         - {name: overdesign-critic, if: "${{ steps.plan != null }}"}
       maker: maker
-  - if: ${{ steps.review.diff == "" }}       # an empty diff passes a review, but does no task
+  - if: ${{ steps.review.verdict == "pass" && size(steps.review.reviewed) == 0 }}   # no critic has said that the task is done
     value:
       verdict: revision_needed
       findings:
         - id: F0
           key: no-change
           severity: P0
-          issue: "No file was changed. The maker said: ${{ steps.make.text }}"
+          issue: "No file was changed that a critic could read. The maker said: ${{ steps.make.text }}"
           fix: Say more exactly what should change.
           critics: []
           anchored: false
@@ -50,5 +50,5 @@ steps:
       fixed: []
       rounds: ${{ steps.review.rounds }}
       reviewed: []
-      skipped: []
-      diff: ""
+      skipped: ${{ steps.review.skipped }}
+      diff: ${{ steps.review.diff }}
