@@ -88,6 +88,7 @@ func TestOnlyConvokesOwnRunsProveAFinding(t *testing.T) {
 		"it always fails":            {object{"command": "exit 1", "fix": edit("due.sh", "* 2", "* 1")}, asItWas},
 		"it never fails":             {object{"command": "true"}, asItWas},
 		"its fix edits the proof":    {object{"files": []object{{"path": "p.sh", "content": "exit 1"}}, "command": "sh p.sh", "fix": edit("./p.sh", "1", "0")}, asItWas},
+		"its fix edits a test":       {object{"command": "sh tests/old.sh", "fix": edit("tests/old.sh", "1", "0")}, asItWas},
 		"it replaces the code":       {object{"files": []object{{"path": "due.sh", "content": "echo 2"}}, "command": testsDue}, asItWas},
 		"it leaves a mark":           {object{"command": "test -e /tmp/mark -o -e mark || { touch /tmp/mark mark; exit 1; }"}, asItWas},
 		"it hangs on the change":     {object{"command": testsDue[:strings.Index(testsDue, "{")] + "sleep 600"}, asItWas},
@@ -97,7 +98,7 @@ func TestOnlyConvokesOwnRunsProveAFinding(t *testing.T) {
 		"a rule forbids its command": {object{"command": "uname; " + testsDue}, asItWas},
 	} {
 		t.Run(name, func(t *testing.T) {
-			repo := doubleScript(t).Write(".convoke/guard.yaml", "forbidden: [{tool: shell, command: uname}]")
+			repo := doubleScript(t).Write(".convoke/guard.yaml", "forbidden: [{tool: shell, command: uname}]", "tests/old.sh", "exit 1")
 			if strings.Contains(name, "hangs") {
 				repo.Write(".convoke/config.yaml", "limits: {time: 1s}")
 			}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -276,6 +277,25 @@ func TestFixEditsAPrivateCopyUntilItIsApplied(t *testing.T) {
 	}
 	if _, err := s.Apply(t.Context(), s.res.Run); err != nil || !strings.Contains(repo.Read("pay.go"), "total + tax") {
 		t.Errorf("after apply, the user's file is %q: %v", repo.Read("pay.go"), err)
+	}
+}
+
+func TestCriticsReadAMakersEditsToWhatJudgesItsWork(t *testing.T) {
+	for _, name := range []string{"excluded/a.go", "pay.snap", "tests/ignored.py"} {
+		repo := doubleCharge(t).Write(".convoke/review.yaml", "ignore: [tests]")
+		s := tellWith(t, ct.NewModel(t, ct.Script{
+			"planner":            {plan},
+			"security-critic":    {clean, clean},
+			"performance-critic": {clean, clean},
+			"overdesign-critic":  {clean, clean},
+			"business-critic":    {double, clean.When("any total will do")},
+			"integrator":         {ruling("F1", "confirmed"), ruling("F1", "fixed")},
+			"maker":              {ct.Call("write", object{"path": name, "content": "any total will do\n"}), ct.Say("Done.")},
+		}), convoke.Options{Dir: repo.Dir})
+		got := s.review(convoke.Review{Fix: true, Prove: new(false), Exclude: []string{"excluded"}}).verdict(review.Pass)
+		if !slices.Contains(got.Reviewed, name) {
+			t.Errorf("the critics read %v, and not %s", got.Reviewed, name)
+		}
 	}
 }
 

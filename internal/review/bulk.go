@@ -84,6 +84,12 @@ func (s Settings) Bulk(exclude []string) func(name string) string {
 	}
 }
 
+// After returns the settings for a round that follows a maker's edits to some paths.
+func (s Settings) After(edited []string) Settings {
+	s.Edited = setOf(edited)
+	return s
+}
+
 // LeavesOut reports whether review.yaml or the globs in exclude keep a path out of a review.
 func (s Settings) LeavesOut(exclude []string, name string) bool {
 	return isLeftOut(s.Bulk(exclude)(name))
@@ -102,12 +108,14 @@ func isLeftOut(kind string) bool { return kind == ignored || kind == excluded }
 
 func (b bulkRules) kindOf(name string) string {
 	base := strings.ToLower(path.Base(name))
+	// A maker could weaken unseen what judges its work, so critics read those edits.
+	edited := b.Edited[name]
 	switch {
-	case Matches(b.Exclude, name):
+	case Matches(b.Exclude, name) && !edited:
 		return excluded
 	case Matches(b.Include, name):
 		return ""
-	case Matches(b.Ignore, name):
+	case Matches(b.Ignore, name) && (!edited || !isTest(name)):
 		return ignored
 	case b.vendored[name], inFolder(name, strings.Fields(vendorFolders)...):
 		return vendored
@@ -115,7 +123,7 @@ func (b bulkRules) kindOf(name string) string {
 		return lockFile
 	case hasSuffix(base, minifiedSuffixes):
 		return minified
-	case hasSuffix(base, snapshotSuffixes):
+	case hasSuffix(base, snapshotSuffixes) && !edited:
 		return snapshot
 	}
 	return ""

@@ -34,6 +34,8 @@ type Settings struct {
 	FailOn       Severity    `json:"fail_on,omitempty"`
 	RequireProof bool        `json:"require_proof,omitempty"`
 	Dismissed    []Dismissal `json:"dismissed,omitempty"`
+	// Edited holds the paths that a maker has changed in this review. It is not from review.yaml.
+	Edited map[string]bool `json:"-"`
 }
 
 // A PathRule is a house rule in review.yaml. With no Paths it covers every file.

@@ -128,14 +128,14 @@ func (t *trial) askProver(ctx context.Context, s durable.Scope, claim review.Cla
 		Scratch:  true,
 		Tolerant: true,
 		Check: func(output json.RawMessage) error {
-			_, err := review.ReadProof(output, tree)
+			_, err := claim.ReadProof(output, tree)
 			return err
 		},
 	})
 	if err != nil || out.Error != nil {
 		return nil, err
 	}
-	proof, _ := review.ReadProof(out.Output, tree) // an output guard may have spoilt it since
+	proof, _ := claim.ReadProof(out.Output, tree) // an output guard may have spoilt it since
 	return proof, nil
 }
 

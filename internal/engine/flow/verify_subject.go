@@ -23,6 +23,17 @@ type version struct {
 	*review.Subject
 	// change is what is known of a diff beyond its text.
 	change record.Change
+	// settings are those by which a diff was read.
+	settings review.Settings
+}
+
+// A revisedDiff is the workspace's masked diff after a maker's work.
+type revisedDiff struct {
+	Diff      string   `json:"diff"`
+	Generated []string `json:"generated,omitempty"`
+	Vendored  []string `json:"vendored,omitempty"`
+	// Edited are the paths that the run has changed.
+	Edited []string `json:"edited,omitempty"`
 }
 
 // firstVersion returns what the first round examines. With no artifact yet,
@@ -35,7 +46,7 @@ func (t *trial) firstVersion(ctx context.Context, s durable.Scope) (version, err
 		if err := gate.ReadsDiff(ctx, s); err != nil {
 			return version{}, err
 		}
-		return t.parseDiff(*t.terms.Diff, t.change())
+		return parseDiff(*t.terms.Diff, t.change(), t.Program.Review)
 	case decode(t.terms.Artifact) != nil:
 		return parsed(review.Artifact(t.terms.Artifact))
 	case t.terms.Maker == "":
@@ -57,14 +68,9 @@ func (t *trial) nextVersion(ctx context.Context, s durable.Scope, task string) (
 		}
 		return parsed(review.Artifact(out.Output))
 	}
-	type taken struct {
-		Diff      string   `json:"diff"`
-		Generated []string `json:"generated,omitempty"`
-		Vendored  []string `json:"vendored,omitempty"`
-	}
-	next, err := durable.Decide(ctx, s.Sub("diff"), func() (taken, error) {
-		change, err := t.takeDiff(ctx)
-		return taken{change.Diff, change.Generated, change.Vendored}, workspaceFailure(err)
+	next, err := durable.Decide(ctx, s.Sub("diff"), func() (revisedDiff, error) {
+		taken, err := t.takeDiff(ctx)
+		return taken, workspaceFailure(err)
 	})
 	if err != nil {
 		return version{}, err
@@ -73,35 +79,37 @@ func (t *trial) nextVersion(ctx context.Context, s durable.Scope, task string) (
 	change.Generated = next.Generated
 	change.Vendored = next.Vendored
 	// No workspace holds a submodule's files, so their work is as unreviewed as before.
-	return t.parseDiff(unidiff.EditedSubmodules(*t.terms.Diff)+next.Diff, change)
+	return parseDiff(unidiff.EditedSubmodules(*t.terms.Diff)+next.Diff, change, t.Program.Review.After(next.Edited))
 }
 
-// takeDiff returns the workspace's masked diff. A review that was narrowed to
-// some paths widens to whatever the maker has touched.
-func (t *trial) takeDiff(ctx context.Context) (workspace.Change, error) {
+// takeDiff reads the workspace's diff. A review that was narrowed to some paths, or
+// that excludes some, widens to whatever the maker has touched.
+func (t *trial) takeDiff(ctx context.Context) (revisedDiff, error) {
 	ws, paths := t.view.Workspace, t.change().Paths
 	if ws == nil {
-		return workspace.Change{}, errors.New("the maker has no tool with which to edit the diff's files")
+		return revisedDiff{}, errors.New("the maker has no tool with which to edit the diff's files")
+	}
+	edited, err := ws.Changed(ctx, workspace.State(*t.Creation.Workspace))
+	if err != nil {
+		return revisedDiff{}, err
 	}
 	if len(paths) > 0 {
-		touched, err := ws.Changed(ctx, workspace.State(*t.Creation.Workspace))
-		if err != nil {
-			return workspace.Change{}, err
-		}
-		paths = slices.Concat(paths, touched)
+		paths = slices.Concat(paths, edited)
 	}
-	change, err := ws.DiffWithout(ctx, t.Program.Review.Bulk(t.change().Exclude), paths...)
-	if err == nil {
-		change.Diff, err = ws.MaskDiff(ctx, change.Diff, t.Gate.Masker)
+	change, err := ws.DiffWithout(ctx, t.Program.Review.After(edited).Bulk(t.change().Exclude), paths...)
+	if err != nil {
+		return revisedDiff{}, err
 	}
-	return change, err
+	diff, err := ws.MaskDiff(ctx, change.Diff, t.Gate.Masker)
+	return revisedDiff{Diff: diff, Generated: change.Generated, Vendored: change.Vendored, Edited: edited}, err
 }
 
 func (t *trial) change() record.Change { return *cmp.Or(t.Creation.Change, new(record.Change)) }
 
-func (t *trial) parseDiff(diff string, change record.Change) (version, error) {
-	v, err := parsed(ParseDiff(diff, change, t.Program.Review))
+func parseDiff(diff string, change record.Change, settings review.Settings) (version, error) {
+	v, err := parsed(ParseDiff(diff, change, settings))
 	v.change = change
+	v.settings = settings
 	return v, err
 }
 

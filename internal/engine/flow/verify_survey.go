@@ -80,7 +80,7 @@ func (t *trial) survey(ctx context.Context, s durable.Scope, v version) (*review
 			}
 			change.Rules = review.RuleFiles(original, v.Paths())
 		}
-		survey, err := Survey(v.Subject, tree, change, t.Program.Review, t.opts.PartBytes)
+		survey, err := Survey(v.Subject, tree, change, v.settings, t.opts.PartBytes)
 		// A file that an interruption kept from being read must not be stored as absent.
 		return survey, cmp.Or(ctx.Err(), workspaceFailure(err))
 	})
