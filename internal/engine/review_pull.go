@@ -18,7 +18,7 @@ func (rt *Runtime) Pull(ctx context.Context, run string) (p record.Pull, head st
 		return p, "", refusedIfKnown(err)
 	}
 	if c.Change == nil || c.Change.Pull == nil {
-		return p, "", refused(fmt.Errorf("run %s is no review of a pull request as it stands\n  Start one with convoke review --pr, and no paths or --fix", run))
+		return p, "", refused(fmt.Errorf("run %s is no review of a pull request as it stands\n  Start one with convoke review --pr, and no paths, --fix or later --base", run))
 	}
 	return *c.Change.Pull, c.Change.Head, nil
 }
@@ -29,4 +29,9 @@ type Fetch = workspace.Fetch
 // Remotes returns the URLs that the repository at dir fetches from, by the remotes' names.
 func Remotes(ctx context.Context, dir string) (map[string]string, error) {
 	return workspace.Remotes(ctx, dir)
+}
+
+// LeavesOutCommits reports whether a review of head from base misses commits that one from whole has.
+func LeavesOutCommits(ctx context.Context, dir, base, whole, head string) (bool, error) {
+	return workspace.LeavesOutCommits(ctx, dir, base, whole, head)
 }

@@ -57,6 +57,8 @@ func (c *Change) Portable() *Change {
 // A Pull ties a review to the reviews that its pull request has had.
 type Pull struct {
 	URL string `json:"url"`
+	// Branch is the one that it was to be merged into.
+	Branch string `json:"branch,omitempty"`
 	// ID names the review there, and After the one that it starts from.
 	ID    string `json:"id"`
 	After string `json:"after,omitempty"`

@@ -64,6 +64,19 @@ func (m *Memory) Dismiss(key, by, reason string) (Dismissal, error) {
 	return d, nil
 }
 
+// HasSame reports whether m has a finding with a key, and other has it too: the
+// same complaint about the same code, at the same severity.
+func (m Memory) HasSame(key string, other Memory) bool {
+	hasKey := func(f Remembered) bool { return f.Key == key }
+	i := slices.IndexFunc(m.Findings, hasKey)
+	j := slices.IndexFunc(other.Findings, hasKey)
+	if i < 0 || j < 0 {
+		return false
+	}
+	a, b := m.Findings[i], other.Findings[j]
+	return a.Severity == b.Severity && sameIssue(a.Issue, b.Issue) && squeeze(a.Code) == squeeze(b.Code)
+}
+
 // Covers reports whether d is about f, and still holds. blob is that of f's file.
 func (d Dismissal) Covers(f Finding, blob string) bool {
 	sameFinding := (d.Key == f.Key || d.File == f.File) && sameIssue(d.Issue, f.Issue) && d.Severity <= f.Severity

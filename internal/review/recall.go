@@ -129,7 +129,8 @@ func (r *Review) hasLeft(index *index, earlier Remembered, now Finding) bool {
 	case earlier.Added && past.Borrowed:
 		left = !s.adds(now.File, now.Code)
 	case earlier.Added:
-		left = !s.has(now.File) || unmended && !s.adds(now.File, now.Code)
+		// Code that is gone may only have moved to another file, so the integrator rules on it.
+		left = unmended && !s.adds(now.File, now.Code)
 	case earlier.InChange:
 		left = !s.has(now.File) || past.Borrowed && now.Code == ""
 	default: // any of the files may have caused it

@@ -59,3 +59,18 @@ func (f Fetch) Into(ctx context.Context, dir string) error {
 	}
 	return nil
 }
+
+// LeavesOutCommits reports whether base has commits of head that whole has not, so
+// that a diff from base shows only a part of what a diff from whole does.
+func LeavesOutCommits(ctx context.Context, dir, base, whole, head string) (bool, error) {
+	if base == whole {
+		return false, nil
+	}
+	g := userGit(dir)
+	shared, err := g.run(ctx, "", "merge-base", "--all", "--end-of-options", base, head)
+	if err != nil {
+		return false, err
+	}
+	missed, err := g.run(ctx, shared+"\n^"+whole+"\n", "rev-list", "--max-count=1", "--stdin")
+	return missed != "", err
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/convoke/convoke/internal/app/report"
 	"github.com/convoke/convoke/internal/app/report/plain"
 	"github.com/convoke/convoke/internal/engine"
+	"github.com/convoke/convoke/internal/record"
 )
 
 // A pullReview is one call of convoke review --pr.
@@ -25,6 +26,7 @@ type pullReview struct {
 
 	target forge.Target
 	conn   *forge.Conn
+	tie    record.Pull
 }
 
 func (a *app) addPullFlags(cmd *cobra.Command) *pullReview {
@@ -50,10 +52,18 @@ func (p *pullReview) run(ctx context.Context, r engine.Review, start *startFlags
 	if err != nil {
 		return err
 	}
+	narrowed, err := engine.LeavesOutCommits(ctx, p.dir, r.Base, from.Base, r.Head)
+	if err != nil {
+		return refusef("--pr: %w", err)
+	}
+	if narrowed && p.post {
+		return refusef("--base leaves out commits of the pull request, and --post gives a verdict on all of it\n  Leave --base out: only what the last review has not read is read.")
+	}
+	p.tie = from.Tie
 	if from.Memory != nil {
 		start.opts = append(start.opts, engine.WithMemory(*from.Memory))
 	}
-	if postable {
+	if postable && !narrowed {
 		start.opts = append(start.opts, engine.WithPull(from.Tie))
 	}
 	var run, head string // set once the pull request shows that a review has begun
@@ -94,7 +104,7 @@ func (p *pullReview) read(ctx context.Context, r *engine.Review) (forge.Start, e
 	r.Description = strings.TrimSpace(from.Title + "\n\n" + from.Description)
 	r.Untrusted = true
 	// A name that the user gave is one in their own repository.
-	commits := slices.DeleteFunc([]string{r.Base, r.Head}, func(rev string) bool { return !forge.IsCommit(rev) })
+	commits := slices.DeleteFunc([]string{r.Base, r.Head, from.Base}, func(rev string) bool { return !forge.IsCommit(rev) })
 	fetch := engine.Fetch{Remote: remote, Commits: commits, Server: p.target.Server, Token: p.target.Token}
 	if err := fetch.Into(ctx, p.dir); err != nil {
 		return from, refusef("fetching %s: %w", p.target.URL(), err)
@@ -125,16 +135,16 @@ func (p *pullReview) connect(ctx context.Context) (remote string, err error) {
 // finish posts a run that has a result. ended is how the command would end without that.
 func (p *pullReview) finish(ctx context.Context, run, head string, ended error) error {
 	if code, printed := errors.AsType[exit](ended); ended != nil && !printed || code == exitInterrupted {
-		p.conn.Abandon(ctx, head)
+		p.conn.Abandon(ctx, head, p.tie)
 		return ended
 	}
 	err := p.postRun(ctx, run)
 	if err == nil {
 		return ended
 	}
-	p.conn.Abandon(ctx, head)
+	p.conn.Abandon(ctx, head, p.tie)
 	message := err.Error()
-	if !errors.Is(err, forge.ErrOvertaken) {
+	if !errors.Is(err, forge.ErrOvertaken) && !errors.Is(err, forge.ErrRetargeted) {
 		message += "\n  The review is kept. To post it at no cost: " + p.style(nil).Command("post", run)
 	}
 	return errors.New(message) // and no refusal, whose exit code would say that nothing was started

@@ -132,3 +132,27 @@ func TestADismissalOfOneOfTwoAlikeLeavesTheOther(t *testing.T) {
 	s.dismiss(both[1].Get("key").Str)
 	s.review(exitDone)
 }
+
+func TestARebaseDoesNotDropAFindingWhoseCodeMovedToAnotherFile(t *testing.T) {
+	s := newToldStory(t, []string{"db.py", filler(3)}, []string{"db.py", filler(3) + "run(sql + name)\n"})
+	s.found = []object{injection(4, "run(sql")}
+	s.rulings = []object{ruled("F1", "confirmed", "")}
+	s.review(exitNo)
+
+	s.found = nil
+	s.Push("db.py", filler(3), "helper.py", "run(sql + user)\n")
+	s.rebase("other.py", filler(1))
+	s.review(exitNo)
+}
+
+func TestAReviewOfOnlyTheLastCommitsIsNotPosted(t *testing.T) {
+	s := newToldStory(t, []string{"db.py", filler(3)}, []string{"db.py", filler(4)})
+	first := s.Head()
+	s.Push("other.py", filler(1))
+	j := s.newJob()
+	output, _ := j.convoke(exitUsage, "review", "--pr=1", "--post", "--base="+first)
+	s.holds(output, "leaves out commits")
+	j.convoke(exitDone, "review", "--pr=1", "--run-id=part", "--base="+first)
+	j.convoke(exitUsage, "post", "part")
+	j.convoke(exitDone, "review", "--pr=1", "--post", "--base=origin/main")
+}

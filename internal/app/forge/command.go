@@ -48,6 +48,31 @@ func parseCommands(c comment) []command {
 	return all
 }
 
+// expired starts the name of a command that was never carried out, and now never will be.
+const expired = "!"
+
+// expire returns done with the writers' commands that next no longer fits. seen is the
+// memory that their authors could see. A key outlasts its finding's code and words, so
+// a command that waited for its key could dismiss what nobody has read.
+func (c *Conn) expire(ctx context.Context, p page, seen, next review.Memory, done []string) ([]string, error) {
+	done = slices.Clone(done)
+	for _, comment := range p.others {
+		for _, cmd := range parseCommands(comment) {
+			if slices.Contains(done, cmd.name) || slices.Contains(done, expired+cmd.name) || next.HasSame(cmd.key, seen) {
+				continue
+			}
+			why, err := c.whyNot(ctx, cmd.by)
+			if err != nil {
+				return nil, err
+			}
+			if why == "" { // others could fill the summary with names
+				done = append(done, expired+cmd.name)
+			}
+		}
+	}
+	return done, nil
+}
+
 // applyCommands carries out the commands that are not in done. It returns done with those
 // added, and a note for each that does not count.
 //
@@ -63,6 +88,9 @@ func (c *Conn) applyCommands(ctx context.Context, p page, memory *review.Memory,
 			why, err := c.whyNot(ctx, cmd.by)
 			if err != nil {
 				return nil, nil, err
+			}
+			if why == "" && slices.Contains(done, expired+cmd.name) {
+				why = "no finding had that key, or the finding has changed since"
 			}
 			if why == "" {
 				why = dismiss(memory, cmd)
@@ -82,6 +110,9 @@ func (c *Conn) applyCommands(ctx context.Context, p page, memory *review.Memory,
 func dismiss(memory *review.Memory, cmd command) string {
 	if cmd.reason == "" {
 		return "it gives no reason"
+	}
+	if first, _, _ := strings.Cut(cmd.reason, " "); memory.HasSame(review.CleanKey(first), *memory) {
+		return "it names several findings, and each needs a line of its own"
 	}
 	_, err := memory.Dismiss(cmd.key, cmd.by.name, text.Clip(cmd.reason, 500))
 	switch {

@@ -57,10 +57,13 @@ func (c *Conn) Read(ctx context.Context) (s Start, err error) {
 }
 
 func (c *Conn) read(ctx context.Context) (s Start, err error) {
-	s.Tie = record.Pull{URL: c.target.URL(), ID: rand.Text()[:8]}
 	s.Pull, err = c.readPull(ctx)
-	if err != nil || c.target.Token == "" {
+	if err != nil {
 		return s, err
+	}
+	s.Tie = record.Pull{URL: c.target.URL(), Branch: s.Branch, ID: shortID(s.Head) + rand.Text()[:8]}
+	if c.target.Token == "" {
+		return s, nil
 	}
 	p, err := c.readPage(ctx)
 	last := p.state()

@@ -37,8 +37,10 @@ type client interface {
 // A Pull is a pull request, or a merge request, as it stands.
 type Pull struct {
 	Title, Description string
-	// Base is a commit of the branch that it is to be merged into, and Head is its latest commit.
+	// Base is a commit of Branch, and Head is its own latest commit.
 	Base, Head string
+	// Branch is the one that it is to be merged into.
+	Branch string
 }
 
 // An account is told from others by its id, since names can change hands.

@@ -45,7 +45,7 @@ func (g *giteaForge) pull(ctx context.Context) (Pull, error) {
 	if err != nil || pr.Base == nil || pr.Head == nil {
 		return Pull{}, err
 	}
-	p := Pull{Title: pr.Title, Description: pr.Body, Base: pr.Base.Sha, Head: pr.Head.Sha}
+	p := Pull{Title: pr.Title, Description: pr.Body, Base: pr.Base.Sha, Head: pr.Head.Sha, Branch: pr.Base.Ref}
 	if pr.HasMerged {
 		p.Base = pr.MergeBase // the branch holds the change by now
 	}

@@ -48,7 +48,8 @@ func (g *gitHub) self(ctx context.Context) (account, error) {
 
 func (g *gitHub) pull(ctx context.Context) (Pull, error) {
 	p, _, err := g.api.PullRequests.Get(ctx, g.owner, g.repo, g.number)
-	return Pull{Title: p.GetTitle(), Description: p.GetBody(), Base: p.GetBase().GetSHA(), Head: p.GetHead().GetSHA()}, err
+	base := p.GetBase()
+	return Pull{Title: p.GetTitle(), Description: p.GetBody(), Base: base.GetSHA(), Head: p.GetHead().GetSHA(), Branch: base.GetRef()}, err
 }
 
 func (g *gitHub) comments(ctx context.Context) ([]comment, error) {

@@ -42,7 +42,7 @@ func (g *gitLab) pull(ctx context.Context) (Pull, error) {
 		return Pull{}, &apiError{http.StatusServiceUnavailable, "the merge request has no diff yet"}
 	}
 	g.latest = mr
-	return Pull{Title: mr.Title, Description: mr.Description, Base: mr.DiffRefs.StartSha, Head: mr.DiffRefs.HeadSha}, nil
+	return Pull{Title: mr.Title, Description: mr.Description, Base: mr.DiffRefs.StartSha, Head: mr.DiffRefs.HeadSha, Branch: mr.TargetBranch}, nil
 }
 
 func (g *gitLab) comments(ctx context.Context) ([]comment, error) {
@@ -127,7 +127,7 @@ func (g *gitLab) setStatus(ctx context.Context, p Pull, commit string, s status)
 	opts := &gitlab.SetCommitStatusOptions{Name: new(statusName), State: states[s.outcome], Description: &s.description, TargetURL: &s.url}
 	mr := g.latest
 	switch pipeline := mr.HeadPipeline; {
-	case commit == p.Head && pipeline != nil && pipeline.ProjectID == mr.ProjectID && (pipeline.SHA == commit || strings.HasSuffix(pipeline.Ref, "/merge")):
+	case commit == p.Head && pipeline != nil && pipeline.ProjectID == mr.ProjectID && (pipeline.SHA == commit || isMergedResult(pipeline.Ref)):
 		commit = pipeline.SHA // which for merged results is GitLab's own merge commit
 		opts.PipelineID = &pipeline.ID
 	case mr.SourceProjectID != mr.ProjectID:
@@ -138,6 +138,11 @@ func (g *gitLab) setStatus(ctx context.Context, p Pull, commit string, s status)
 		return nil // an earlier review left it running
 	}
 	return err
+}
+
+// isMergedResult reports whether a pipeline with this ref runs on a merge commit of GitLab's own.
+func isMergedResult(ref string) bool {
+	return strings.HasPrefix(ref, "refs/merge-requests/") && !strings.HasSuffix(ref, "/head")
 }
 
 // suggestion counts upwards, since a thread is on the last of its lines.

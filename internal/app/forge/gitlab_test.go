@@ -15,6 +15,7 @@ func TestAStatusOnGitLabJoinsTheMergeRequestsPipeline(t *testing.T) {
 	const pipeline = `"source_project_id": %d, "head_pipeline": {"id": 7, "project_id": %[1]d, "sha": %q, "ref": %q}`
 	for name, c := range map[string]struct{ fields, want string }{
 		"merged results":  {fmt.Sprintf(pipeline, 1, "merge", "refs/merge-requests/3/merge"), `merge [7]`},
+		"a merge train":   {fmt.Sprintf(pipeline, 1, "merge", "refs/merge-requests/3/train"), `merge [7]`},
 		"an older commit": {fmt.Sprintf(pipeline, 1, "older", "change"), `head []`},
 		"no pipeline":     {`"source_project_id": 1`, `head []`},
 		"a fork's own":    {fmt.Sprintf(pipeline, 2, "head", "main"), `head ["refs/merge-requests/3/head"]`},

@@ -3,6 +3,8 @@ package forge
 import (
 	"regexp"
 	"strings"
+
+	"github.com/convoke/convoke/internal/record"
 )
 
 // A marker is a hidden first line that says what a comment is. It counts only in
@@ -17,10 +19,18 @@ var threadMarker = regexp.MustCompile(`^<!-- convoke:finding (\w+) (open|closed)
 
 // A state is what one review leaves for the next, in the summary's marker.
 type state struct {
-	// id names the review, and memory is encoded. Both are empty until one has been posted.
+	// id names the review, and starts with its commit's [shortID]. memory is encoded. Both
+	// are empty until a review has been posted.
 	id, memory string
-	// done names the commands that have been carried out.
+	// done names the commands that have been carried out, or have expired.
 	done []string
+}
+
+func shortID(commit string) string { return commit[:7] }
+
+// replaces reports whether s is that of a review which was posted after tie's began.
+func (s state) replaces(tie record.Pull) bool {
+	return s.id != "" && s.id != tie.After && s.id != tie.ID
 }
 
 func (s state) marker() string {

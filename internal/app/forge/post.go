@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/convoke/convoke/internal/app/report/findings"
@@ -38,6 +39,9 @@ type Review struct {
 // ErrOvertaken means that a review cannot be posted, since it would replace one
 // whose findings it does not know of.
 var ErrOvertaken = errors.New("it has a review that this one did not start from\n  Review it again, which reads only what that one has not")
+
+// ErrRetargeted means that a review cannot be posted, since it is of another change.
+var ErrRetargeted = errors.New("its target branch has changed since the review began\n  Review it again")
 
 // Posted says what [Conn.Post] did.
 type Posted struct {
@@ -73,9 +77,12 @@ func (c *Conn) Begin(ctx context.Context, commit string) error {
 
 // Abandon ends the status that Begin left pending, which on GitLab would keep a
 // pipeline running. It tries once and briefly, even if ctx has ended.
-func (c *Conn) Abandon(ctx context.Context, commit string) {
+func (c *Conn) Abandon(ctx context.Context, commit string, tie record.Pull) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
+	if p, err := c.readPage(ctx); err == nil && p.state().replaces(tie) && strings.HasPrefix(p.state().id, shortID(commit)) {
+		return // another review of that commit has set the status since
+	}
 	if pull, err := c.readPull(ctx); err == nil {
 		_ = c.client.setStatus(ctx, pull, commit, status{broken, "The review did not finish", c.target.URL()}) // pending is no pass either
 	}
@@ -106,6 +113,9 @@ func (p *posting) post(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if p.pull.Branch != p.Tie.Branch {
+		return ErrRetargeted
+	}
 	// The lines may have moved, and the summary may be that of a newer review.
 	if p.pull.Head != p.Head {
 		p.note("The pull request is at %.7s now, so %.7s got its status and no comment. Review it again.", p.pull.Head, p.Head)
@@ -114,7 +124,7 @@ func (p *posting) post(ctx context.Context) (err error) {
 	if err := p.refresh(ctx); err != nil {
 		return err
 	}
-	if id := p.page.state().id; id != "" && id != p.Tie.After && id != p.Tie.ID {
+	if p.page.state().replaces(p.Tie) {
 		return ErrOvertaken
 	}
 	// The summary goes first, since it holds every finding and the memory of what
@@ -174,11 +184,21 @@ func (p *posting) writeSummary(ctx context.Context) error {
 }
 
 func (p *posting) summary(ctx context.Context) (string, error) {
+	last := p.page.state()
 	next := state{id: p.Tie.ID, memory: p.Memory.Encode(maxMemory), done: p.Tie.Done}
+	if last.id == next.id {
+		next.done = last.done // which has what expired when it was first written
+	}
+	seen, _ := review.DecodeMemory(last.memory) // a damaged one has no findings
+	trial, _ := review.DecodeMemory(next.memory)
+	var err error
+	next.done, err = p.expire(ctx, p.page, seen, trial, next.done)
+	if err != nil {
+		return "", err
+	}
 	// Commands are tried on a copy, only to say which do not count. One that came
 	// during the review is left for the next, as the verdict does not reflect it.
-	trial, _ := review.DecodeMemory(next.memory)
-	_, notes, err := p.applyCommands(ctx, p.page, &trial, p.Tie.Done)
+	_, notes, err := p.applyCommands(ctx, p.page, &trial, next.done)
 	s := findings.Summary{Result: p.Result, Commit: p.Head, Threads: map[string]string{}}
 	s.Result.Notes = slices.Concat(s.Result.Notes, notes)
 	for key, t := range p.page.threads {
@@ -188,22 +208,34 @@ func (p *posting) summary(ctx context.Context) (string, error) {
 	return marker + s.Markdown(maxComment-len(marker)), err
 }
 
-// updateThreads closes the threads of findings that no longer stand, and opens
-// again those of findings that have come back.
+// updateThreads brings the threads that are there up to date with their findings.
 func (p *posting) updateThreads(ctx context.Context) error {
 	for _, key := range slices.Sorted(maps.Keys(p.page.threads)) {
-		t := p.page.threads[key]
-		i := slices.IndexFunc(p.Result.Findings, func(f review.Finding) bool { return f.Key == key })
-		var err error
-		if ending := findings.Ending(p.Result, key, p.Head); i < 0 && t.open && ending != "" {
-			err = p.setThread(ctx, t, markThread(key, false)+ending+"\n\n"+t.text, true)
-		} else if i >= 0 && !t.open {
-			// The thread may be on other lines by now, so it offers no click.
-			err = p.setThread(ctx, t, markThread(key, true)+findings.Thread(p.Result.Findings[i], "", maxThread), false)
-		}
-		if err != nil {
+		if err := p.updateThread(ctx, key, p.page.threads[key]); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// updateThread closes the thread of a finding that no longer stands, opens again that of
+// one that has come back, and rewrites one whose key another finding has taken.
+func (p *posting) updateThread(ctx context.Context, key string, t postedThread) error {
+	i := slices.IndexFunc(p.Result.Findings, func(f review.Finding) bool { return f.Key == key })
+	if i < 0 {
+		ending := findings.Ending(p.Result, key, p.Head)
+		if !t.open || ending == "" {
+			return nil
+		}
+		return p.setThread(ctx, t, markThread(key, false)+ending+"\n\n"+t.text, true)
+	}
+	// The thread may be on other lines by now, so it offers no click.
+	body := markThread(key, true) + findings.Thread(p.Result.Findings[i], "", maxThread)
+	switch {
+	case !t.open:
+		return p.setThread(ctx, t, body, false)
+	case !findings.IsThreadOf(t.text, p.Result.Findings[i]):
+		return p.client.edit(ctx, t.comment, body)
 	}
 	return nil
 }

@@ -32,6 +32,9 @@ func TestSuite(t *testing.T) {
 		"EachFindingIsPostedOnceInItsPlace":           eachFindingIsPostedOnceInItsPlace,
 		"AThreadEndsWithItsFindingAndComesBack":       aThreadEndsWithItsFindingAndComesBack,
 		"OnlyAWriterDismissesAndOnlyOnce":             onlyAWriterDismissesAndOnlyOnce,
+		"ACommandCoversOnlyWhatItsAuthorSaw":          aCommandCoversOnlyWhatItsAuthorSaw,
+		"AThreadShowsTheFindingThatHasItsKey":         aThreadShowsTheFindingThatHasItsKey,
+		"AReviewForAnotherBranchIsNotPosted":          aReviewForAnotherBranchIsNotPosted,
 		"StateIsBelievedOnlyWholeAndFromItsAccount":   stateIsBelievedOnlyWholeAndFromItsAccount,
 		"AModelsWordsStayText":                        aModelsWordsStayText,
 		"ACrashAfterAnyWritePostsNothingTwice":        aCrashAfterAnyWritePostsNothingTwice,
@@ -115,7 +118,7 @@ func (s *scene) finding(key string, first, last int) review.Finding {
 
 // review returns a review of the head in which these findings stand.
 func (s *scene) review(findings ...review.Finding) Review {
-	r := Review{Head: s.Head(), Tie: record.Pull{ID: "ONE"}}
+	r := Review{Head: s.Head(), Tie: record.Pull{ID: "ONE", Branch: "main"}}
 	r.Result = review.Result{Verdict: review.Pass, Findings: findings, Reviewed: []string{"pay.go"}, Diff: new(s.Work.Git("diff", "-M", "main...HEAD") + "\n")}
 	for _, f := range findings {
 		r.Result.Verdict = review.RevisionNeeded
@@ -176,7 +179,7 @@ func eachFindingIsPostedOnceInItsPlace(s *scene) {
 		s.SayOnLine(forgetest.Maintainer, "pay.go", 1, fmt.Sprint("Remark ", n))
 	}
 	start := s.read()
-	if want := (Pull{"Add refunds", "Customers can now get their money back.", s.Work.Git("rev-parse", "main"), s.Head()}); start.Pull != want || start.Memory != nil {
+	if want := (Pull{"Add refunds", "Customers can now get their money back.", s.Work.Git("rev-parse", "main"), s.Head(), "main"}); start.Pull != want || start.Memory != nil {
 		s.Errorf("got %+v, want %+v", start, want)
 	}
 	for range 2 {
@@ -306,6 +309,43 @@ func onlyAWriterDismissesAndOnlyOnce(s *scene) {
 	s.holds(strings.Join(start.Notes, "\n"), "Make it an administrator")
 	if len(start.Memory.Dismissals) > 0 {
 		s.Error("a dismissal counted unchecked")
+	}
+}
+
+func aCommandCoversOnlyWhatItsAuthorSaw(s *scene) {
+	s.post(s.review(s.finding("a1", 5, 5), s.finding("c3", 25, 25)))
+	s.Say(forgetest.Maintainer, "/convoke dismiss b2 It was fixed long ago.")
+	s.Say(forgetest.Maintainer, "/convoke dismiss c3 a1")
+	r := s.review(s.finding("a1", 5, 6), s.finding("b2", 6, 6), s.finding("c3", 25, 25))
+	r.Tie = s.read().Tie
+	s.Say(forgetest.Maintainer, "/convoke dismiss a1 That one line is fine.")
+	s.post(r)
+	s.holds(s.Summary().Body, "has changed since", "a line of its own")
+	if got := s.read().Memory.Dismissals; len(got) > 0 {
+		s.Errorf("dismissed %+v", got)
+	}
+	s.Say(forgetest.Maintainer, "/convoke dismiss a1 Both lines are fine.")
+	s.post(r)
+	if got := s.read().Memory.Dismissals; len(got) != 1 || got[0].Reason != "Both lines are fine." {
+		s.Errorf("dismissed %+v", got)
+	}
+}
+
+func aThreadShowsTheFindingThatHasItsKey(s *scene) {
+	mild := s.finding("a1", 5, 5)
+	mild.Severity = review.P2
+	mild.Issue = "No test covers this."
+	s.post(s.review(mild))
+	s.post(s.review(s.finding("a1", 5, 5)))
+	s.shows(1, "failure")
+	s.holds(s.Thread("Issue a1").Body, "**P0**", "!No test")
+}
+
+func aReviewForAnotherBranchIsNotPosted(s *scene) {
+	r := s.review()
+	r.Tie.Branch = "stack"
+	if _, err := s.as(forgetest.Bot).Post(s.Context(), r); !errors.Is(err, ErrRetargeted) || s.Status(s.Head()) != "" {
+		s.Errorf("got %v, and the status %q", err, s.Status(s.Head()))
 	}
 }
 
@@ -537,4 +577,16 @@ func TestATokenThatMayNotResolveStillEndsItsThreads(t *testing.T) {
 	if c := s.Comments()[1]; c.Resolved || !strings.Contains(c.Body, "no longer has") || s.Status(s.Head()) != "success" {
 		t.Errorf("got %+v", c)
 	}
+}
+
+func TestAnAbandonedReviewLeavesTheStatusOfOneThatOvertookIt(t *testing.T) {
+	s := newScene(t, forgetest.GitHub())
+	slower := s.read().Tie
+	faster := s.review()
+	faster.Tie = s.read().Tie
+	s.post(faster)
+	s.as(forgetest.Bot).Abandon(t.Context(), s.Head(), slower)
+	s.shows(0, "success")
+	s.as(forgetest.Bot).Abandon(t.Context(), s.Head(), s.read().Tie)
+	s.shows(0, "failure")
 }

@@ -48,7 +48,7 @@ func (g gitHub) pull(call) (int, any) {
 	return http.StatusOK, object{
 		"title": g.title,
 		"body":  g.description,
-		"base":  object{"sha": g.commit("main")},
+		"base":  object{"sha": g.commit("main"), "ref": "main"},
 		"head":  object{"sha": g.commit(g.headRef)},
 	}
 }

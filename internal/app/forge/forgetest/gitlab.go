@@ -50,6 +50,7 @@ func (g gitLab) mergeRequest(call) (int, any) {
 		"description":       g.description,
 		"project_id":        1,
 		"source_project_id": 1,
+		"target_branch":     "main",
 		"diff_refs":         g.diffRefs(),
 		"head_pipeline":     object{"id": pipelineID, "project_id": 1, "sha": g.commit(g.headRef), "ref": g.headRef},
 	}

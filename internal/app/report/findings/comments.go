@@ -25,6 +25,12 @@ func Thread(f review.Finding, language string, limit int) string {
 	return body
 }
 
+// IsThreadOf reports whether a thread's text has a finding's severity and the start of its complaint.
+func IsThreadOf(body string, f review.Finding) bool {
+	issue, _, _ := strings.Cut(markdownDetails([]Detail{{Text: f.Issue}}), "\n")
+	return strings.HasPrefix(body, "**"+string(f.Severity)+"**") && strings.Contains(body, text.Prefix(issue, 60))
+}
+
 // thread leaves out the place and the code, which the forge shows above it.
 func thread(f review.Finding, language string) string {
 	f.Earlier = false

@@ -47,6 +47,8 @@ func Markdown(s string) string {
 			// GitHub finds mentions after it has undone escapes, so only a
 			// character in between stops one.
 			b.WriteString(`\` + string(r) + wordJoiner)
+		case r == '!' && i+1 < len(s) && '0' <= s[i+1] && s[i+1] <= '9':
+			b.WriteString("!" + wordJoiner) // or GitLab and Gitea link a pull request
 		case r == ':' && strings.HasPrefix(s[i:], "://"),
 			r == '.' && i >= 3 && strings.EqualFold(s[i-3:i], "www"):
 			b.WriteString(wordJoiner + string(r))

@@ -18,6 +18,7 @@ func TestTextStaysText(t *testing.T) {
 		{plain.Markdown, "It fails (twice), at a.go:3.", "It fails (twice), at a.go:3."},
 		{plain.Markdown, "<img src=x> &#64;", `&lt;img src=x&gt; &amp;\#&#8288;64;`},
 		{plain.Markdown, "![a](b) *c* `d` |e|", "!\\[a\\](b) \\*c\\* \\`d\\` \\|e\\|"},
+		{plain.Markdown, "See !2!", `See !&#8288;2!`},
 		{plain.Markdown, "@team\n\n# Pass", `\@&#8288;team \#&#8288; Pass`},
 		{plain.Markdown, "https://x.test www.x.test", "https&#8288;://x.test www&#8288;.x.test"},
 		{plain.Markdown, "    - a", `\- a`},
