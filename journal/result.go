@@ -27,7 +27,8 @@ type Result struct {
 	Usage Usage    `json:"usage"`
 	// Warnings say what the output lacks: an optional step that failed, an
 	// agent that was cut short, a write that could not be undone, a review of
-	// the edits of a run that failed or was cancelled.
+	// the edits of a run that failed or was cancelled, the outcome of a write
+	// that a cancellation cut off.
 	Warnings []string `json:"warnings,omitempty"`
 	// Edited says that the run has edits which can be applied.
 	Edited bool `json:"edited,omitempty"`
@@ -94,6 +95,13 @@ func ResultOf(ctx context.Context, s Store, run string) (Result, error) {
 			return Result{}, err
 		}
 		f.Usage = f.Usage.Plus(used)
+	}
+	if f.Status == StatusCancelled {
+		doubts, err := doubtfulWrites(ctx, s, run)
+		if err != nil {
+			return Result{}, err
+		}
+		f.Warnings = append(f.Warnings, doubts...)
 	}
 	return f.Result, nil
 }

@@ -149,7 +149,13 @@ func (t *Trace) resumed(e Event) {
 
 func (t *Trace) cancelled(e Event) {
 	t.idle += max(e.Time.Sub(t.written), 0)
-	t.endAll(e.Time, SpanCancelled, func(*Span) bool { return true })
+	t.endAll(e.Time, SpanCancelled, func(s *Span) bool { return s.Kind != ToolSpan })
+	// A call that is under way may still finish, and must then show as what it was.
+	for call := range t.open {
+		call.setStatus(SpanCancelled)
+		call.End = e.Time
+		call.last().End = e.Time
+	}
 	t.Root.Status = SpanCancelled
 }
 

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -200,4 +201,35 @@ func TestACallThatWasInterruptedBeforeItWasSentUsesUpNoRetry(t *testing.T) {
 	})
 	s.res, _ = s.Runtime.Run(ctx, "a", "Go.")
 	s.is(journal.StatusStopped).resume().gives(`{"text": "Yes."}`)
+}
+
+func TestACancelledRunSaysWhatBecameOfTheWriteThatWasUnderWay(t *testing.T) {
+	for outcome, want := range map[error]journal.SpanStatus{nil: journal.SpanDone, tool.ErrUnknown: journal.SpanFailed} {
+		w := new(world)
+		s := tell(t, workflow("\n  - {id: pay, tool: pay, with: {what: rent}}"), agrees(), w.tool("pay", tool.Write))
+		w.trouble = func(string) error { return cmp.Or(s.Cancel(t.Context(), "r"), outcome) }
+		s.run("w", nil, convoke.WithID("r")).is(journal.StatusCancelled)
+		trace, err := journal.TraceOf(t.Context(), s.Store(), "r")
+		if err != nil {
+			t.Fatal(err)
+		}
+		for span := range trace.Root.All() {
+			if span.Kind == journal.ToolSpan && span.Status != want {
+				t.Errorf("after %v, the call is %s", outcome, span.Status)
+			}
+		}
+		if warned := strings.Contains(strings.Join(s.res.Warnings, ""), "may have happened"); warned != (outcome != nil) {
+			t.Errorf("after %v, the warnings are %q", outcome, s.res.Warnings)
+		}
+	}
+}
+
+func TestAStartThatNoLongerFitsSaysThatItsRunExists(t *testing.T) {
+	state := t.TempDir()
+	before := open(t, convoke.Options{Definitions: files(workflow("\n  - value: 1"))}, state)
+	before.run("w", nil, convoke.WithID("order-1"))
+	after := open(t, convoke.Options{Definitions: files(workflow("\n  - valeu: 1"))}, state)
+	if _, err := after.Start(t.Context(), "w", nil, convoke.WithID("order-1")); !errors.Is(err, journal.ErrDuplicate) {
+		t.Errorf("got %v", err)
+	}
 }

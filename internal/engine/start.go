@@ -93,10 +93,14 @@ func (rt *Runtime) Start(ctx context.Context, name string, input any, opts ...Ru
 	if err == nil {
 		err = d.prepare(ctx, name, input)
 	}
-	if err != nil {
-		return "", refused(err)
+	if err == nil {
+		return d.id, d.create(ctx)
 	}
-	return d.id, d.create(ctx)
+	// Whoever repeats a start after the project has changed must not conclude that nothing was started.
+	if found, findErr := journal.Find(ctx, rt.store, newRequest(opts).id); findErr == nil {
+		err = duplicate(fmt.Sprintf("run %s exists and is %s, but this start cannot be compared with it: %v", found.Run, found.Status, err))
+	}
+	return "", refused(err)
 }
 
 // A draft is a run that is not recorded yet.

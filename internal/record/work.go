@@ -176,6 +176,12 @@ type ToolIntent struct {
 	Text string `json:"text,omitempty"`
 }
 
+// ReachOutside is the reach of a tool that can touch anything.
+const ReachOutside = "outside"
+
+// WritesOutside reports whether the call could change something that the run does not hold.
+func (i ToolIntent) WritesOutside() bool { return i.Reach == ReachOutside && i.Risk != tool.Read }
+
 // A Decision is what the gate did with a call.
 type Decision string
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/tool"
 )
 
@@ -26,7 +27,7 @@ const (
 	// Web tools read the web.
 	Web Reach = "web"
 	// Outside tools can touch anything.
-	Outside Reach = "outside"
+	Outside Reach = record.ReachOutside
 	// Skill tools read the skills that a run has stored with its definitions.
 	Skill Reach = "skill"
 	// Agent tools only stand for a delegation or a handoff, which the gate

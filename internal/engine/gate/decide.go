@@ -218,14 +218,10 @@ func lost(a durable.Attempt[record.ToolIntent]) bool {
 // doubtful reports whether a person must be asked if a lost attempt happened,
 // because it is an outside write that cannot safely be retried.
 func (c *call) doubtful(last record.ToolIntent) bool {
-	if !writesOutside(last) {
+	if !last.WritesOutside() {
 		return false
 	}
 	return !c.tool.Idempotent || last.Decision == record.Assumed || c.retries > c.Policy.ToolRetries
-}
-
-func writesOutside(i record.ToolIntent) bool {
-	return tools.Reach(i.Reach) == tools.Outside && i.Risk != tool.Read
 }
 
 func (c *call) facts(secret guard.Decision) guard.Call {

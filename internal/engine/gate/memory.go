@@ -143,7 +143,7 @@ func (m *memory) started(key journal.Key, intent record.ToolIntent) {
 	if intent.Rule == standsRule {
 		m.sagas.noteTaker(key, callOf(intent))
 	}
-	if writesOutside(intent) && intent.Decision.Runs() {
+	if intent.WritesOutside() && intent.Decision.Runs() {
 		m.unsure[key] = intent
 	}
 }
@@ -165,9 +165,9 @@ func (m *memory) finished(key journal.Key, out record.Outcome[record.ToolResult]
 	switch {
 	case reach == tools.Web && !res.Failed:
 		m.unread = append(m.unread, res.Text)
-	case writesOutside(intent) && res.Failed:
+	case intent.WritesOutside() && res.Failed:
 		m.failed[callOf(intent)] = true
-	case writesOutside(intent):
+	case intent.WritesOutside():
 		m.written = append(m.written, write{key, intent, cmp.Or(res.Whole, res.Text)})
 	}
 }

@@ -30,7 +30,7 @@ func (c *call) unlessRepeated(d guard.Decision) guard.Decision {
 	return d
 }
 
-func (c *call) makesWrite() bool { return c.undoes == nil && writesOutside(c.intent) }
+func (c *call) makesWrite() bool { return c.undoes == nil && c.intent.WritesOutside() }
 
 // repeatedBy names the other runs of the same job that have made the call's write.
 func (c *call) repeatedBy() (runs []string) {

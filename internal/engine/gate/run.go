@@ -56,7 +56,7 @@ func (c *call) run(ctx context.Context, intent record.ToolIntent) (record.ToolRe
 	before := StateOf(c.Workspace)
 	start := time.Now()
 	var files []model.Part
-	output, err := c.invoke(ctx, writesOutside(intent), func(p model.Part) { files = append(files, p) })
+	output, err := c.invoke(ctx, intent.WritesOutside(), func(p model.Part) { files = append(files, p) })
 	if err != nil && ctx.Err() != nil {
 		return record.ToolResult{Failed: true}, context.Cause(ctx)
 	}
@@ -174,7 +174,7 @@ func (c *call) judge(intent record.ToolIntent, res record.ToolResult, unknown bo
 	harmless := remote && (c.tool.Risk == tool.Read || c.tool.Idempotent)
 	retry := harmless && (unknown || c.tool.Reach == tools.Outside) && c.retries < c.Policy.ToolRetries
 	switch {
-	case retry, c.undoes != nil, unknown && writesOutside(intent):
+	case retry, c.undoes != nil, unknown && intent.WritesOutside():
 		return c.failure(journal.FailUnknown, res.Text)
 	case c.Strict, remote && c.Policy.HaltOnToolError:
 		return c.failure(journal.FailTool, res.Text)
