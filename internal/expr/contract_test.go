@@ -162,6 +162,16 @@ func TestTypedTextBecomesItsFieldsType(t *testing.T) {
 	}
 }
 
+func TestDigitsStayTextInAnOptionalStringOfASchema(t *testing.T) {
+	c := must(FromSchema([]byte(`{"type": "object", "properties": {"zip": {"anyOf": [{"type": "string"}, {"type": "null"}]}}}`)))
+	if got := outcome(c.Coerce("zip", "94107")); got != `"94107"` {
+		t.Errorf("got %s", got)
+	}
+	if _, err := c.Validate(map[string]any{"zip": nil}); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAliasBombsAndDeepValuesAreRefused(t *testing.T) {
 	var wide, deep any = "string", "string"
 	for i := range 100 {

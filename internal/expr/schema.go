@@ -215,6 +215,12 @@ func (r *schemaReader) kind(n *node) *Type {
 	options, _ := n.at("anyOf").leaf.([]*node)
 	t.nullable = slices.Contains(names, "null") ||
 		slices.ContainsFunc(options, func(o *node) bool { return o.at("type").leaf == "null" })
+	if names == nil && t.nullable && len(options) == 2 { // an optional value, as Pydantic writes it
+		for _, option := range options {
+			words, _ := option.at("type").words()
+			names = append(names, words...)
+		}
+	}
 	names = slices.DeleteFunc(names, func(s string) bool { return s == "null" })
 	if len(names) == 1 {
 		t.Kind = kinds[names[0]]

@@ -2,6 +2,7 @@ package console
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -87,8 +88,12 @@ func (r requestView) Needed() string {
 // Due says when the request lapses, if it does.
 func (r requestView) Due() string { return report.Deadline(r.Request) }
 
-// Typed returns the option that has a field for its text, if there is one. A denial's
-// reason has a field of its own.
+// Noted returns the other options that take a text. They share a field that is folded away.
+func (r requestView) Noted() []string {
+	return slices.DeleteFunc(slices.Clone(r.Options), func(option string) bool { return option == r.Typed() || !r.TakesText(option) })
+}
+
+// Typed returns the option that has a field for its text, if there is one.
 func (r requestView) Typed() string {
 	option := r.Kind.TextOption()
 	if option == journal.OptionDeny || !slices.Contains(r.Options, option) {
@@ -153,7 +158,7 @@ func (c *console) answer(v visit) (page, error) {
 	a := journal.Answer{
 		Request: v.PathValue("request"),
 		Option:  v.PostFormValue("option"),
-		Text:    typed(v, "text"),
+		Text:    cmp.Or(typed(v, "text"), typed(v, "note")),
 		By:      v.Name,
 	}
 	if v.PostForm.Has("args") {

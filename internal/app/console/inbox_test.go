@@ -194,3 +194,14 @@ func TestALongArgumentOfACommandIsInViewOnce(t *testing.T) {
 		t.Errorf("the command is not folded:\n%.2000s", command)
 	}
 }
+
+func TestADenialCanGiveItsReason(t *testing.T) {
+	s := scripted(t, nil)
+	res, c := s.run("pay", "Twice."), s.signIn(adminToken)
+	c.page("/inbox", "deny with this note")
+	c.send("/requests/"+res.Requests[0].ID, url.Values{"option": {"deny"}, "note": {"Pay half."}})
+	s.settle()
+	if failure := s.result(res.Run).Error; failure == nil || !strings.Contains(failure.Message, "Pay half.") {
+		t.Errorf("the run ended with %v", failure)
+	}
+}

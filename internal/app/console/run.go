@@ -48,6 +48,8 @@ type runView struct {
 	Reviews bool
 	// RerunOf is the run that it does again, if it is a rerun.
 	RerunOf string
+	// Seq is that of the last event that the page shows.
+	Seq int64
 
 	trace  *journal.Trace
 	result journal.Result
@@ -93,6 +95,7 @@ func (c *console) openRun(v visit, run, tab string) (*runView, error) {
 		Verdict:  journal.VerdictOf(res.Output),
 		Edited:   res.Edited,
 		RerunOf:  summary.RerunOf,
+		Seq:      trace.Seq,
 		trace:    trace,
 		result:   res,
 	}

@@ -186,3 +186,19 @@ func TestBrowserLosesNothingOnAPhone(t *testing.T) {
 	b.expect(textOf(".outline"), "build-planner")
 	b.expect("innerWidth == 360 && [...document.querySelectorAll('.outline p')].every(p => p.offsetHeight >= 14 && p.scrollWidth <= p.clientWidth)", "true")
 }
+
+func TestAResumeFormThatIsSentTwiceActsOnce(t *testing.T) {
+	fails := ct.Call("report_error", object{"reason": "No."})
+	s := scripted(t, ct.Script{"front-desk": {fails, fails}})
+	run, c := s.run("support", "Help.").Run, s.signIn(adminToken)
+	trace := func() *journal.Trace { return must(journal.TraceOf(t.Context(), s.rt.Store(), run)) }
+	seen := fmt.Sprint(trace().Seq)
+	c.page("/runs/"+run, `name="seen" value="`+seen+`"`)
+	for range 2 {
+		c.send("/runs/"+run+"/resume", url.Values{"seen": {seen}})
+		s.settle()
+	}
+	if attempts := trace().Root.N; attempts != 2 {
+		t.Errorf("the run had %d attempts", attempts)
+	}
+}

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -71,8 +72,16 @@ func period(v visit, usual string) (since time.Time, choices []choice, err error
 	return since, choices, nil
 }
 
+// resume does nothing if the run has been resumed since its form was shown, as when that is sent twice.
 func (c *console) resume(v visit) (page, error) {
 	run := v.PathValue("run")
+	if seen, err := strconv.ParseInt(v.PostFormValue("seen"), 10, 64); err == nil {
+		for e, err := range c.Runtime.Store().Events(v.Context(), run, seen) {
+			if err == nil && e.Kind == journal.Resumed {
+				return page{redirect: runPath(run)}, nil
+			}
+		}
+	}
 	return page{redirect: runPath(run)}, c.Resume(v.Context(), run)
 }
 
