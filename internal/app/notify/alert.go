@@ -134,6 +134,9 @@ func (a *alert) describe(r journal.Request) {
 	fact("Finding", string(c.Finding))
 	a.Detail = strings.TrimSpace(a.Detail)
 	a.Commands = report.Style{}.AnswerCommands(r)
+	if strings.Contains(strings.Join(r.Options, " "), "[masked:") { // which would be no answer
+		a.Commands = []string{command("inbox", "--run", a.Run)}
+	}
 }
 
 // link returns the page about a in the console at base, or "" if there is no base.

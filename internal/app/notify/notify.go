@@ -65,9 +65,7 @@ func New(ctx context.Context, runs Runs, getenv func(string) string, warn func(e
 	var err error
 	n.otel, err = newTelemetry(n.ctx, getenv, n.report)
 	n.report(err)
-	if runs.Project().HasAlerts() {
-		n.work.Go(n.catchUp)
-	}
+	n.work.Go(n.catchUp)
 	return n
 }
 

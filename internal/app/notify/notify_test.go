@@ -222,3 +222,12 @@ func TestASinkInTroubleCostsTheRunOnlyAWarning(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAlertOffersNoAnswerThatMaskingHasSpoilt(t *testing.T) {
+	const choosing = `steps: [{ask: "Who?", options: [ada@example.com, bob@example.com]}]`
+	r := newRig(t, map[string]string{"workflows/job.yaml": choosing, "config.yaml": oneHook}, nil, nil, nil)
+	r.resume(journal.StatusWaiting)
+	if got := bodies[alert](r, "/hook")[0].Commands; !slices.Equal(got, []string{"convoke inbox --run r1"}) {
+		t.Errorf("the commands are %q", got)
+	}
+}

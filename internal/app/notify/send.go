@@ -151,8 +151,10 @@ func (n *Notifier) catchUp() {
 	defer tick.Stop()
 	before := time.Now()
 	for {
-		n.report(n.resend(journal.Query{Project: project, Asking: true}, before))
-		n.report(n.resend(journal.Query{Project: project, Status: journal.StatusFailed}, before))
+		if n.runs.Project().HasAlerts() { // a server's project may gain them at any time
+			n.report(n.resend(journal.Query{Project: project, Asking: true}, before))
+			n.report(n.resend(journal.Query{Project: project, Status: journal.StatusFailed}, before))
+		}
 		if n.runs.Project().HasDoneAlert() {
 			n.report(n.resend(journal.Query{Project: project, Status: journal.StatusDone, Limit: recentRuns}, before))
 		}
