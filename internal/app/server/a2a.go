@@ -147,10 +147,13 @@ func (a agent) reply(ctx context.Context, run string, content any, by string) er
 	}
 	answer := journal.Answer{Request: q.ID}
 	if text, ok := content.(string); !ok {
+		// It is not decoded into the answer, whose other fields are not a caller's to set.
+		var given struct{ Request, Option, Text string }
 		data, err := plainjson.Marshal(content)
-		if err := cmp.Or(err, decode(bytes.NewReader(data), &answer)); err != nil {
+		if err := cmp.Or(err, decode(bytes.NewReader(data), &given)); err != nil {
 			return err
 		}
+		answer = journal.Answer{Request: cmp.Or(given.Request, q.ID), Option: given.Option, Text: given.Text}
 	} else if slices.Equal(q.Options, []string{journal.OptionReply}) {
 		answer.Option = journal.OptionReply
 		answer.Text = text

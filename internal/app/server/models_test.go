@@ -70,6 +70,7 @@ func TestAModelsTextAfterAnOptionThatTakesNoneIsRefused(t *testing.T) {
 
 	run, _ := idsIn(s.message("all", "choose", `"messageId":"1","parts":[{"data":{}}]`, "INPUT_REQUIRED"))
 	s.message("all", "choose", `"messageId":"2","taskId":"`+run+`","parts":[{"data":{"option":"send","text":"To Bo."}}]`, "send takes no text")
+	s.message("all", "choose", `"messageId":"2","taskId":"`+run+`","parts":[{"data":{"option":"send","lapsed":true}}]`, "lapsed")
 	s.message("all", "choose", `"messageId":"3","taskId":"`+run+`","parts":[{"text":"send to Bo"}]`, "no option")
 	s.message("all", "choose", `"messageId":"4","taskId":"`+run+`","parts":[{"text":"send"}]`, "COMPLETED")
 }
