@@ -10,7 +10,7 @@ import httpx
 import pytest
 from conftest import RUNNER, TOKEN, Site
 
-from convoke import APIError, AsyncClient, Client, File, Piece
+from convoke import APIError, AsyncClient, Client, File, Piece, _wire
 
 
 def test_a_run_gives_its_output_and_cost(client: Client) -> None:
@@ -184,3 +184,13 @@ def test_both_clients_take_the_same_arguments() -> None:
         return {name: inspect.signature(f).parameters for name, f in public.items()}
 
     assert methods(Client) == methods(AsyncClient)
+
+
+def test_a_quiet_stream_counts_only_failures_in_a_row(monkeypatch: pytest.MonkeyPatch) -> None:
+    cut = httpx.ReadError("the server restarted")
+    stream = _wire.Stream(0, "outcome", retries=1, text=False)
+    stream.pause(cut)
+    with pytest.raises(ConnectionError):
+        stream.pause(cut)
+    monkeypatch.setattr(_wire, "STEADY_STREAM", -1)
+    assert stream.pause(cut) > 0

@@ -87,7 +87,7 @@ class AsyncClient:
             except (APIError, httpx.TransportError) as error:
                 for piece in stream.withdraw():
                     yield piece
-                await asyncio.sleep(stream.retries.pause(error))
+                await asyncio.sleep(stream.pause(error))
 
     async def answer(
         self,

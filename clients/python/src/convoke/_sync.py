@@ -85,7 +85,7 @@ class Client:
                 stream.check_end()
             except (APIError, httpx.TransportError) as error:
                 yield from stream.withdraw()
-                time.sleep(stream.retries.pause(error))
+                time.sleep(stream.pause(error))
 
     def answer(
         self,

@@ -18,6 +18,7 @@ from ._types import APIError, Event, File, Input, Piece, Run, Until
 
 DEFAULT_URL = "http://127.0.0.1:7600"
 LONGEST_POLL = 30
+STEADY_STREAM = 2  # seconds
 """Seconds for which one request waits for a run."""
 
 
@@ -143,10 +144,19 @@ class Stream:
         self._unfinished: dict[str, str] = {}  # the agent of each reply under way, by key
         self.ended = False
         self._buffer = bytearray()
+        self._connected = time.monotonic()
 
     def connect(self) -> dict[str, Any]:
+        self._connected = time.monotonic()
         self._buffer.clear()
         return {"params": self._params, "headers": {"Last-Event-ID": str(self.after)}}
+
+    def pause(self, error: APIError | httpx.TransportError) -> float:
+        """A stream that lasted before it was cut has worked, even if its run had nothing to say."""
+        was_cut = isinstance(error, (httpx.ReadError, httpx.RemoteProtocolError))
+        if was_cut and time.monotonic() - self._connected > STEADY_STREAM:
+            self.retries.failures = 0
+        return self.retries.pause(error)
 
     def feed(self, chunk: bytes) -> Iterator[Event | Piece]:
         """Splits bytes, since text would also be split at a U+2028 inside an event."""
