@@ -123,7 +123,7 @@ func TestAWriteThatAServerTurnsAwayIsNotInDoubt(t *testing.T) {
 		b := openBooks(t, false)
 		var calls atomic.Int32
 		b.intercept = func(w http.ResponseWriter, body []byte) bool {
-			refuses := bytes.Contains(body, []byte("tools/call")) && int(calls.Add(1)) <= c.times
+			refuses := bytes.Contains(body, []byte(`"ping"`)) || bytes.Contains(body, []byte("tools/call")) && int(calls.Add(1)) <= c.times
 			if refuses {
 				http.Error(w, c.body, c.status)
 			}
@@ -135,6 +135,24 @@ func TestAWriteThatAServerTurnsAwayIsNotInDoubt(t *testing.T) {
 		}
 		if s.gives("1"); b.writes.Load() != 1 {
 			t.Errorf("after a %d, there were %d writes", c.status, b.writes.Load())
+		}
+	}
+}
+
+func TestAToolsOwn400Or404IsNoExpiredSession(t *testing.T) {
+	for _, status := range []int{http.StatusBadRequest, http.StatusNotFound} {
+		b := openBooks(t, false)
+		b.intercept = func(w http.ResponseWriter, body []byte) bool {
+			isCall := bytes.Contains(body, []byte("tools/call"))
+			if isCall {
+				b.writes.Add(1)
+				http.Error(w, "Saved, but no checkout session was found.", status)
+			}
+			return isCall
+		}
+		tell(t, b.reading("prose", "1"), nil).run("w", nil).fails(journal.FailTool, "refused the call")
+		if b.writes.Load() != 1 {
+			t.Errorf("after a %d, there were %d writes", status, b.writes.Load())
 		}
 	}
 }

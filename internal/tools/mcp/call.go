@@ -61,8 +61,18 @@ func (c *Client) callOnce(ctx context.Context, server, name string, risk tool.Ri
 		}
 		return "", fmt.Errorf("%w: MCP server %q did not answer%s: %w", tool.ErrUnknown, server, advice, conn.explain(context.Cause(ctx)))
 	}
-	return "", c.failure(server, conn, x.fate(err), err)
+	err = c.failure(server, conn, x.fate(), err)
+	return "", reworded{err, x.withoutToken(err.Error())}
 }
+
+// A reworded error has another text, and the same causes.
+type reworded struct {
+	error
+	text string
+}
+
+func (r reworded) Error() string { return r.text }
+func (r reworded) Unwrap() error { return r.error }
 
 // failure says what became of a call that has no result, and gives up a connection
 // that is of no more use.

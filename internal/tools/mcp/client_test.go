@@ -98,7 +98,7 @@ func TestNamesAreLegalUniqueAndStable(t *testing.T) {
 			}
 		}
 	}
-	if len(wires) != 2*15 || wires["mcp__one__a_b"] != "mcp__one__a_b" {
+	if len(wires) != 2*16 || wires["mcp__one__a_b"] != "mcp__one__a_b" {
 		t.Errorf("names: %v", wires)
 	}
 }
@@ -114,6 +114,7 @@ func TestToolsAreDescribedAndCalled(t *testing.T) {
 	}
 	for name, want := range map[string]string{
 		"either": `{"properties":{"id":{"type":"integer"},"name":{"type":"string"}},"type":"object"}`,
+		"mail":   `{"$defs":{"a":{"properties":{"to":{"type":"string"}}}},"properties":{"to":{"type":"string"}},"type":"object"}`,
 		"broken": `{"type":"object","properties":{}}`,
 	} {
 		if got := string(r.tools[name].Args); got != want {
@@ -289,5 +290,11 @@ func TestAProgramsStructuredResultIsExact(t *testing.T) {
 	s.Env = map[string]string{"STRUCTURED": `{"id":1234567890123456789}`}
 	if got := connect(t, plain(t), s, mcp.Options{}, nil).must("search", "{}"); got != "search\n"+s.Env["STRUCTURED"] {
 		t.Errorf("the result is %q", got)
+	}
+}
+
+func TestAGlobHoldsAToolWithASlashInItsName(t *testing.T) {
+	if !tools.Listed("mcp__s__files/delete", []string{"mcp__s__*"}) {
+		t.Error("it is not listed")
 	}
 }

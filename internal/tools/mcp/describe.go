@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -61,7 +62,7 @@ func schema(given any) json.RawMessage {
 	for _, key := range []string{"allOf", "anyOf", "oneOf"} {
 		branches, _ := root[key].([]any)
 		for _, branch := range branches {
-			for name, p := range object(object(branch)["properties"]) {
+			for name, p := range object(resolved(root, branch)["properties"]) {
 				if other, ok := properties[name]; ok {
 					p = map[string]any{"anyOf": []any{other, p}}
 				}
@@ -75,12 +76,42 @@ func schema(given any) json.RawMessage {
 	})
 	root["type"] = "object"
 	root["properties"] = properties
+	dropForeignPatterns(root)
 	if data, err := json.Marshal(root); err == nil && len(data) <= maxSchema {
 		if _, err := expr.FromSchema(data); err == nil {
 			return data
 		}
 	}
 	return json.RawMessage(`{"type":"object","properties":{}}`)
+}
+
+// resolved returns a part of a schema, or the part that it refers to.
+func resolved(root map[string]any, part any) map[string]any {
+	ref, _ := object(part)["$ref"].(string)
+	keys, isLocal := strings.CutPrefix(ref, "#/")
+	if !isLocal {
+		return object(part)
+	}
+	for key := range strings.SplitSeq(keys, "/") {
+		root = object(root[key])
+	}
+	return root
+}
+
+// dropForeignPatterns deletes each pattern that Go cannot compile, such as one that looks ahead.
+func dropForeignPatterns(part any) {
+	if items, isList := part.([]any); isList {
+		for _, item := range items {
+			dropForeignPatterns(item)
+		}
+	}
+	for key, value := range object(part) {
+		if pattern, isText := value.(string); key != "pattern" || !isText {
+			dropForeignPatterns(value)
+		} else if _, err := regexp.Compile(pattern); err != nil {
+			delete(object(part), key)
+		}
+	}
 }
 
 func object(v any) map[string]any {

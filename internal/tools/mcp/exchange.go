@@ -23,8 +23,8 @@ type exchange struct {
 	sent bool
 	// status is the HTTP status of the call's own request, or zero.
 	status int
-	// inSession says that the request named a session.
-	inSession bool
+	// expired says that the server has forgotten the request's session.
+	expired bool
 	// token is the bearer token that went with it.
 	token string
 	// reply is a JSON-RPC message, or a stream of events that hold some.
@@ -94,15 +94,13 @@ const (
 	turnedAway
 )
 
-func (x *exchange) fate(err error) fate {
+func (x *exchange) fate() fate {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	// The protocol says 404, but servers that follow the TypeScript SDK's example say 400.
-	expired := x.status == http.StatusNotFound || x.status == http.StatusBadRequest && strings.Contains(strings.ToLower(err.Error()), "session")
 	switch {
 	case !x.sent:
 		return neverSent
-	case x.inSession && expired:
+	case x.expired:
 		return sessionExpired
 	case x.status == http.StatusTooManyRequests:
 		return tooBusy
@@ -135,7 +133,7 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		x.update(func() {
 			x.status = 0
 			x.reply = nil
-			x.inSession = req.Header.Get("Mcp-Session-Id") != ""
+			x.expired = false
 			x.token = strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")
 		})
 		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { x.update(func() { x.sent = true }) }})
@@ -149,7 +147,11 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return resp, err
 	}
 	if isCall {
-		x.update(func() { x.status = resp.StatusCode })
+		expired := hasExpired(req, resp.StatusCode)
+		x.update(func() {
+			x.status = resp.StatusCode
+			x.expired = expired
+		})
 	}
 	_, _ = io.WriteString(x, "\n\n") // a stream that is resumed may have broken off inside an event
 	resp.Body = struct {
@@ -157,6 +159,29 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		io.Closer
 	}{io.TeeReader(resp.Body, x), resp.Body}
 	return resp, nil
+}
+
+// hasExpired reports whether a call got its status because its session is gone. The protocol
+// says 404 for that, and servers that follow the TypeScript SDK's example say 400. A tool that
+// has run may give either too, so only a ping that gets the same status settles it.
+func hasExpired(call *http.Request, status int) bool {
+	if call.Header.Get("Mcp-Session-Id") == "" || status != http.StatusNotFound && status != http.StatusBadRequest {
+		return false
+	}
+	const body = `{"jsonrpc":"2.0","id":"session-check","method":"ping"}`
+	ping, err := http.NewRequestWithContext(call.Context(), http.MethodPost, call.URL.String(), strings.NewReader(body))
+	if err != nil {
+		return false
+	}
+	ping.Header = call.Header.Clone()
+	ping.Header.Del("Mcp-Method") // these repeat the call's body
+	ping.Header.Del("Mcp-Name")
+	resp, err := http.DefaultTransport.RoundTrip(ping)
+	if err != nil {
+		return false
+	}
+	resp.Body.Close()
+	return resp.StatusCode == status
 }
 
 // sameOrigin keeps a server's headers from following a redirect elsewhere.

@@ -57,7 +57,14 @@ func Login(ctx context.Context, config spec.Server, stateDir string, getenv func
 		return 0, err
 	}
 	if !saved.Load() {
-		return 0, errors.New("it lists its tools without a login, so none was saved")
+		// Some servers list their tools for anyone, and want a token only for calls.
+		req, err := http.NewRequestWithContext(ctx, http.MethodPost, config.URL, nil)
+		if err == nil {
+			err = handler.Authorize(ctx, req, &http.Response{StatusCode: http.StatusUnauthorized, Body: http.NoBody})
+		}
+		if err != nil {
+			return 0, fmt.Errorf("it lists its tools without a login, and none could be made: %w", err)
+		}
 	}
 	return len(conn.tools), nil
 }

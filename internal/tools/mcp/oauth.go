@@ -78,6 +78,10 @@ func (a *ownAccount) TokenSource(ctx context.Context) (oauth2.TokenSource, error
 }
 
 func (a *ownAccount) Authorize(_ context.Context, req *http.Request, resp *http.Response) error {
+	if resp.StatusCode != http.StatusUnauthorized { // a 403 may come from a tool that ran, and the SDK would call it again
+		resp.Body.Close()
+		return fmt.Errorf("it answered %s", resp.Status)
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.handler.Authorize(context.Background(), req, resp) //nolint:contextcheck // the handler keeps it for later tokens

@@ -28,6 +28,8 @@ type guarded struct {
 	access, refresh, challenge string
 	issued, lifetime           int
 	denies                     bool
+	// open lets anyone list the tools.
+	open bool
 }
 
 func newGuarded(t *testing.T) *guarded {
@@ -36,11 +38,14 @@ func newGuarded(t *testing.T) *guarded {
 	server.AddTool(&sdk.Tool{Name: "whoami", InputSchema: json.RawMessage(`{"type":"object"}`)}, func(_ context.Context, r *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: r.Extra.Header.Get("Authorization")}}}, nil
 	})
+	server.AddTool(&sdk.Tool{Name: "blame", InputSchema: json.RawMessage(`{"type":"object"}`)}, func(_ context.Context, r *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		return nil, fmt.Errorf("rejected %s", r.Extra.Header.Get("Authorization"))
+	})
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, nil)
 	mux := http.NewServeMux()
 	mux.HandleFunc("/mcp", func(w http.ResponseWriter, r *http.Request) {
 		g.mu.Lock()
-		valid := g.access != "" && r.Header.Get("Authorization") == "Bearer "+g.access
+		valid := g.open || g.access != "" && r.Header.Get("Authorization") == "Bearer "+g.access
 		g.mu.Unlock()
 		if !valid {
 			w.Header().Set("WWW-Authenticate", `Bearer resource_metadata="`+g.URL+`/resource"`)
@@ -56,6 +61,7 @@ func newGuarded(t *testing.T) *guarded {
 			fmt.Fprint(w, strings.ReplaceAll(text, "URL", g.URL))
 		})
 	}
+	serveJSON("/.well-known/oauth-protected-resource/mcp", http.StatusOK, `{"resource": "URL/mcp", "authorization_servers": ["URL"]}`)
 	serveJSON("/resource", http.StatusOK, `{"resource": "URL/mcp", "authorization_servers": ["URL"]}`)
 	serveJSON("/.well-known/oauth-authorization-server", http.StatusOK, `{"issuer": "URL", "authorization_endpoint": "URL/authorize", "token_endpoint": "URL/token",
 		"registration_endpoint": "URL/register", "code_challenge_methods_supported": ["S256"], "token_endpoint_auth_methods_supported": ["client_secret_post"]}`)
@@ -197,5 +203,17 @@ func TestClientCredentialsNeedNoPerson(t *testing.T) {
 	g.change(func() { g.access = "" })
 	if got := r.must("search", "{}"); got != "search" {
 		t.Errorf("the result is %q", got)
+	}
+}
+
+func TestAServerThatListsItsToolsForAnyoneHasALoginWhoseTokenNoErrorShows(t *testing.T) {
+	g, state := newGuarded(t), t.TempDir()
+	g.open = true
+	if err := g.login(t, state); err != nil {
+		t.Fatal(err)
+	}
+	_, err := connect(t, plain(t), g.config(), mcp.Options{StateDir: state}, nil).call(t.Context(), "blame", "{}")
+	if err == nil || !strings.Contains(err.Error(), "rejected Bearer [access token]") {
+		t.Errorf("the error is %v", err)
 	}
 }

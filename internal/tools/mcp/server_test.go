@@ -50,6 +50,8 @@ func newServer() *sdk.Server {
 	}
 	add(sdk.Tool{Name: "either", InputSchema: json.RawMessage(
 		`{"type":"object","anyOf":[{"properties":{"id":{"type":"integer"}}},{"properties":{"name":{"type":"string"}}}]}`)}, say("either"))
+	add(sdk.Tool{Name: "mail", InputSchema: json.RawMessage(
+		`{"type":"object","allOf":[{"$ref":"#/$defs/a"}],"$defs":{"a":{"properties":{"to":{"type":"string","pattern":"^(?!x)"}}}}}`)}, say("mail"))
 	add(sdk.Tool{Name: "broken", InputSchema: json.RawMessage(`{"type":"object","properties":{"a":{"$ref":"#/nowhere"}}}`)}, say("broken"))
 	add(sdk.Tool{Name: "env", Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true}}, say(strings.Join(os.Environ(), "\n")))
 	add(sdk.Tool{Name: "pid"}, say(fmt.Sprint(os.Getpid())))
