@@ -8,13 +8,13 @@ package tools
 import (
 	"context"
 	"encoding/json"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/convoke/convoke/internal/define/tooltable"
 	"github.com/convoke/convoke/internal/policy/secrets"
 	"github.com/convoke/convoke/internal/provider/media"
+	"github.com/convoke/convoke/internal/text/glob"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
@@ -42,8 +42,7 @@ const RemoteAgent = "a2a__"
 // is reached as an agent, never as a tool that a glob let in.
 func Listed(name string, patterns []string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		ok, _ := path.Match(pattern, name)
-		return ok && !strings.HasPrefix(name, RemoteAgent) || pattern == name
+		return glob.MatchName(pattern, name) && !strings.HasPrefix(name, RemoteAgent) || pattern == name
 	})
 }
 

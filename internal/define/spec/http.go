@@ -5,11 +5,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/convoke/convoke/internal/define/openapi"
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/text/digest"
+	"github.com/convoke/convoke/internal/text/glob"
 	"github.com/convoke/convoke/tool"
 )
 
@@ -88,16 +87,11 @@ func RiskOf(rules map[string]tool.Risk, name string) tool.Risk {
 		return risk
 	}
 	for _, risk := range []tool.Risk{tool.Destructive, tool.Write, tool.Read} {
-		for glob, given := range rules {
-			if given == risk && matchesGlob(glob, name) {
+		for pattern, given := range rules {
+			if given == risk && glob.MatchName(pattern, name) {
 				return risk
 			}
 		}
 	}
 	return tool.Unclassified
-}
-
-func matchesGlob(glob, name string) bool {
-	flat := strings.NewReplacer("/", "\x00") // a name is no path, so * matches a slash too
-	return doublestar.MatchUnvalidated(flat.Replace(glob), flat.Replace(name))
 }

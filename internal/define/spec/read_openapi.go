@@ -12,6 +12,7 @@ import (
 
 	"github.com/convoke/convoke/internal/define/openapi"
 	"github.com/convoke/convoke/internal/expr"
+	"github.com/convoke/convoke/internal/text/glob"
 	"github.com/convoke/convoke/tool"
 )
 
@@ -108,9 +109,9 @@ func (l *linker) checkAPI(name string, doc *openapi.Document) {
 	for _, op := range doc.Operations {
 		names = append(names, op.Name)
 	}
-	for _, glob := range slices.Concat(slices.Sorted(maps.Keys(api.Risk)), api.Idempotent) {
-		if !slices.ContainsFunc(names, func(op string) bool { return matchesGlob(glob, op) }) {
-			l.errorf(api.at, suggest(glob, names), "%s has no operation %q", api.File, glob)
+	for _, pattern := range slices.Concat(slices.Sorted(maps.Keys(api.Risk)), api.Idempotent) {
+		if !slices.ContainsFunc(names, func(op string) bool { return glob.MatchName(pattern, op) }) {
+			l.errorf(api.at, suggest(pattern, names), "%s has no operation %q", api.File, pattern)
 		}
 	}
 	given, _ := url.Parse(l.Settings.Config.Services[APIService(name)].URL)
@@ -151,7 +152,7 @@ func (l *linker) declareOperation(name string) {
 		Description: t.Description, Args: args, Outside: true, Timeout: api.Timeout,
 		HTTP:       operationRequest(APIService(info.api), op.Method, t),
 		Risk:       RiskOf(api.Risk, op.Name),
-		Idempotent: slices.ContainsFunc(api.Idempotent, func(glob string) bool { return matchesGlob(glob, op.Name) }),
+		Idempotent: slices.ContainsFunc(api.Idempotent, func(pattern string) bool { return glob.MatchName(pattern, op.Name) }),
 	}
 	if c.HTTP.Reads() {
 		c.Risk = cmp.Or(c.Risk, tool.Read)

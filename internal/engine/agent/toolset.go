@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"unicode"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/convoke/convoke/internal/engine/gate"
 	"github.com/convoke/convoke/internal/text/digest"
+	"github.com/convoke/convoke/internal/text/glob"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/internal/tools"
 	"github.com/convoke/convoke/journal"
@@ -112,10 +112,7 @@ func (a *session) loadTools(ctx context.Context) error {
 // within a judge's if the agent is one.
 func (a *session) mayHold(t *gate.Tool) bool {
 	for _, ceiling := range a.task.from.ceilings {
-		if !slices.ContainsFunc(ceiling, func(pattern string) bool {
-			ok, _ := path.Match(pattern, t.Name) // check has refused a bad pattern
-			return ok
-		}) {
+		if !slices.ContainsFunc(ceiling, func(pattern string) bool { return glob.MatchName(pattern, t.Name) }) {
 			return false
 		}
 	}

@@ -2,7 +2,6 @@ package rerun
 
 import (
 	"maps"
-	"path"
 	"slices"
 
 	"github.com/convoke/convoke/internal/define/spec"
@@ -10,6 +9,7 @@ import (
 	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review/lessons"
 	"github.com/convoke/convoke/internal/text/digest"
+	"github.com/convoke/convoke/internal/text/glob"
 	"github.com/convoke/convoke/internal/text/plainjson"
 	"github.com/convoke/convoke/journal"
 )
@@ -159,7 +159,7 @@ func (r *reach) addAgent(name string) {
 func (r *reach) addTools(patterns ...string) {
 	for name, command := range r.program.Commands {
 		for _, pattern := range patterns {
-			if matches, _ := path.Match(pattern, name); matches { // check has refused a bad pattern
+			if glob.MatchName(pattern, name) {
 				r.Commands[name] = command
 				r.Addresses[name] = r.program.Addresses[name]
 			}

@@ -29,3 +29,10 @@ func classOrText(class string) string {
 	text := strings.NewReplacer("[", `\[`, "]", `\]`).Replace(class)
 	return "{" + text + "," + class + "}"
 }
+
+// MatchName reports whether a valid pattern matches a name, such as a tool's. A name
+// is no path, so * matches a slash too.
+func MatchName(pattern, name string) bool {
+	flat := func(s string) string { return strings.ReplaceAll(s, "/", "\x00") }
+	return doublestar.MatchUnvalidated(flat(pattern), flat(name))
+}

@@ -26,7 +26,7 @@ const (
 	firstPause = 20 * time.Millisecond
 	lastPause  = 2 * time.Second
 	// maxFailedPolls is how many polls in a row may fail.
-	maxFailedPolls = 5
+	maxFailedPolls = 8
 )
 
 // A Question is the error of a call whose agent wants to know more.
@@ -130,7 +130,7 @@ func (r *remote) outcome(task *a2a.Task) (string, error) {
 	}
 	for _, a := range task.Artifacts {
 		if a != nil {
-			made = append(made, a.Parts...)
+			made = append(made, joinChunks(a.Parts)...)
 		}
 	}
 	switch state := task.Status.State; {
@@ -142,6 +142,31 @@ func (r *remote) outcome(task *a2a.Task) (string, error) {
 		return result(made)
 	}
 	return result(said)
+}
+
+// joinChunks makes one part of each run of texts. An agent that streams an artifact
+// stores each chunk as a part, and a chunk can end inside a word or a number.
+func joinChunks(parts a2a.ContentParts) (joined a2a.ContentParts) {
+	var run strings.Builder
+	endRun := func() {
+		if run.Len() > 0 {
+			joined = append(joined, a2a.NewTextPart(run.String()))
+			run.Reset()
+		}
+	}
+	for _, p := range parts {
+		if p == nil {
+			continue
+		}
+		if chunk, isText := p.Content.(a2a.Text); isText {
+			run.WriteString(string(chunk))
+			continue
+		}
+		endRun()
+		joined = append(joined, p)
+	}
+	endRun()
+	return joined
 }
 
 // result returns the data among parts, as a list if there are several, or else their text.

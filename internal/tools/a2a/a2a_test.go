@@ -61,6 +61,7 @@ func TestEachReplyHasItsOutcome(t *testing.T) {
 	}{
 		"message":           {rpc: replies(`"result":{"message":{"parts":[{"text":"a"},{"text":"b"}]}}`), want: "a\nb"},
 		"data":              {rpc: replies(working, `"result":{"id":"t","status":{"state":"TASK_STATE_COMPLETED"},"artifacts":[null,{"parts":[{"text":"see"},{"data":{"n":1}}]}]}`), want: `{"n":1}`},
+		"chunks":            {rpc: replies(working, `"result":{"id":"t","status":{"state":"TASK_STATE_COMPLETED"},"artifacts":[{"parts":[{"text":"12"},{"text":"50"}]},{"parts":[{"text":"b"}]}]}`), want: "1250\nb"},
 		"a rounded id":      {rpc: replies(`"result":{"message":{"parts":[{"data":{"ids":[18446744073709551615]}}]}}`), err: "as a string", unknown: true},
 		"authorised afar":   {rpc: replies(working, ended("AUTH_REQUIRED"), ended("COMPLETED")), want: "said"},
 		"question":          {rpc: replies(working, ended("INPUT_REQUIRED")), err: "far-away asks: said"},
