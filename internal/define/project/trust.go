@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/convoke/convoke/internal/define/spec"
 )
@@ -86,7 +87,7 @@ func (p *Project) refusals(c catalog, lib spec.Library, program *spec.Program, u
 	}
 	for _, name := range slices.Sorted(maps.Keys(program.Agents)) {
 		a := program.Agents[name]
-		what, _ := p.unapproved(a.URL, a.Settings.Extra)
+		what, _ := p.unapproved(name, a.URL, a.Settings.Extra)
 		if what == "" {
 			continue
 		}
@@ -116,7 +117,8 @@ func (p *Project) requests() (out []request) {
 		index, _ := s.index() // no agent in a folder that cannot be listed can run
 		for _, name := range slices.Sorted(maps.Keys(index)) {
 			f := index[name][0]
-			if what, consent := p.unapproved(spec.Outward(f)); what != "" {
+			url, extra := spec.Outward(f)
+			if what, consent := p.unapproved(name, url, extra); what != "" {
 				out = append(out, request{consent, f, []string{"sends " + what}})
 			}
 		}
@@ -148,11 +150,12 @@ func (p *Project) documents(wanted func(service string) bool) (out []request) {
 
 // unapproved says what an agent sends that needs consent and lacks it, or returns "". Extra
 // fields need it since some make a gateway send the request, with its key, to another host.
-func (p *Project) unapproved(url string, extra json.RawMessage) (what string, c consent) {
+func (p *Project) unapproved(name, url string, extra json.RawMessage) (what string, c consent) {
 	switch {
-	case url != "": // a remote agent has no model
-		what = "its input to " + url
-		c = p.consent("agent", url)
+	case url != "" && p.given(p.consent("agent", url)): // trust of format 1 has no name
+	case url != "": // a remote agent has no model, and its name picks its token
+		what = "its input to " + url + ", with the token for " + name + " if one is set"
+		c = p.consent("agent", url, strings.ToLower(name))
 	case extra != nil:
 		what = "its model the extra fields " + string(extra)
 		c = p.consent("extra", extra)

@@ -118,3 +118,14 @@ func TestPendingShowsWhatWillRunAndCannotSteerATerminal(t *testing.T) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
+
+func TestARemoteAgentUnderAnotherNameNeedsTrustAgain(t *testing.T) {
+	m := newMachine(t, files{"repo/.convoke/agents/a.md": agent("", "url: http://127.0.0.1:1")})
+	if err := m.load(m.options()).Trust(); err != nil {
+		t.Fatal(err)
+	}
+	m.write(files{"repo/.convoke/agents/payroll.md": agent("", "url: http://127.0.0.1:1")})
+	if m.refused(m.options(), "a", link()) || !m.refused(m.options(), "payroll", link()) {
+		t.Error("the token for payroll would go to an address that was trusted for a")
+	}
+}
