@@ -254,3 +254,14 @@ func TestAnAgentThatIsYetToBeWrittenIsNotAnsweredWithTheBuiltins(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAGlobPassesOverABrokenSkillInTheUsersOwnFolder(t *testing.T) {
+	m := newMachine(t, files{
+		"repo/.convoke/agents/a.md":      agent("x", "skills: ['*']"),
+		".claude/skills/good/SKILL.md":   "---\ndescription: Good.\n---\nDo it.",
+		".claude/skills/broken/SKILL.md": "---\nname: broken\n---\nDo it.",
+	})
+	if skills := m.program(m.options(), "a").Skills; len(skills) != 1 || skills["good"] == nil {
+		t.Errorf("the skills are %v", skills)
+	}
+}

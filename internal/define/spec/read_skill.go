@@ -63,6 +63,9 @@ func (l *linker) skillList(r reader, words []*node) (names []string) {
 			l.noSkill(r, word, known)
 		}
 		for _, name := range matches {
+			if isGlob && !found[name].InProject && !l.canRead(name, found[name]) {
+				continue
+			}
 			switch skill := l.skill(name, found[name]); {
 			case skill == nil, skill.manual && isGlob, slices.Contains(names, name):
 			case skill.manual:
@@ -86,6 +89,23 @@ func (l *linker) noSkill(r reader, word *node, known []string) {
 	} else {
 		r.errorf(word.Pos, hint, "there is no skill %q", word.text)
 	}
+}
+
+// canRead warns of a broken skill in the user's own folders, which other programs
+// share. A glob that happens to match it must not keep every run from starting.
+func (l *linker) canRead(name string, found FoundSkill) bool {
+	if l.skills[name] != nil {
+		return true
+	}
+	var problems Problems
+	skill := reader{&problems, found.File}.skill()
+	if err := problems.Err(); err != nil {
+		l.warnf(Pos{File: found.String()}, "", "the skill %s is left out: %v", name, err)
+		return false
+	}
+	l.Problems = append(l.Problems, problems...)
+	l.skills[name] = skill
+	return true
 }
 
 // skill returns a skill, reading it on first use. It returns nil for a broken one.
