@@ -64,6 +64,11 @@ func (m *Memory) Dismiss(key, by, reason string) (Dismissal, error) {
 	return d, nil
 }
 
+// Has reports whether m has a finding with a key.
+func (m Memory) Has(key string) bool {
+	return slices.ContainsFunc(m.Findings, func(f Remembered) bool { return f.Key == key })
+}
+
 // HasSame reports whether m has a finding with a key, and other has it too: the
 // same complaint about the same code, at the same severity.
 func (m Memory) HasSame(key string, other Memory) bool {

@@ -203,6 +203,18 @@ func TestOtherKindsOfWorkingTree(t *testing.T) {
 		r.Git("clone", "--quiet", "--no-local", "--filter=blob:none", ".", dir)
 		wantText(t, must(collect(t, dir, workspace.Source{Base: "HEAD~"})).Diff, "-1\n+2\n")
 	})
+	t.Run("partial clone that only a fetch can fill", func(t *testing.T) {
+		for _, filter := range []string{"blob:none", "tree:0"} {
+			r, dir := committed(t, "d/a", "1\n"), t.TempDir()
+			base := r.Git("rev-parse", "HEAD")
+			head := r.Write("d/a", "2\n").Commit("second")
+			r.Git("config", "uploadpack.allowFilter", "true")
+			r.Git("clone", "--quiet", "--no-local", "--filter="+filter, ".", dir)
+			check(workspace.Fetch{Remote: "origin", Commits: []string{base, head}}.Into(t.Context(), dir))
+			gittest.At(t, dir).Git("remote", "set-url", "origin", t.TempDir())
+			wantText(t, must(collect(t, dir, workspace.Source{Base: base})).Diff, "-1\n+2\n")
+		}
+	})
 	t.Run("in a commit hook", func(t *testing.T) {
 		r := committed(t, "a", "1\n")
 		r.Write("a", "2\n").Git("add", "a")

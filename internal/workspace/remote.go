@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -36,16 +37,6 @@ type Fetch struct {
 // has them. It changes no branch, tag or file, and stores no token.
 func (f Fetch) Into(ctx context.Context, dir string) error {
 	g := userGit(dir)
-	shallow, err := g.run(ctx, "", "rev-parse", "--is-shallow-repository")
-	if err != nil {
-		return err
-	}
-	args := []string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-maintenance"}
-	if shallow == "true" {
-		args = append(args, "--unshallow")
-	} else if _, err := g.run(ctx, strings.Join(f.Commits, "\n")+"\n", "rev-list", "--quiet", "--stdin", "--not", "--all"); err == nil {
-		return nil
-	}
 	if f.Token != "" {
 		// The empty helper takes the user's own away, which would store the token. It
 		// goes by the environment, since anyone can read a process's arguments.
@@ -53,11 +44,55 @@ func (f Fetch) Into(ctx context.Context, dir string) error {
 		g = g.with("CONVOKE_FETCH_TOKEN=" + f.Token)
 		g.settings = []string{helper, helper + `!f() { printf 'username=x-access-token\npassword=%s\n' "$CONVOKE_FETCH_TOKEN"; }; f`}
 	}
-	_, err = g.run(ctx, "", append(append(args, "--", f.Remote), f.Commits...)...)
+	err := f.getHistory(ctx, g)
+	if err == nil {
+		err = f.getFiles(ctx, g)
+	}
 	if err != nil {
 		return fmt.Errorf("%w\n  Check that `git fetch %s` works here", err, f.Remote)
 	}
 	return nil
+}
+
+func (f Fetch) getHistory(ctx context.Context, g git) error {
+	shallow, err := g.run(ctx, "", "rev-parse", "--is-shallow-repository")
+	if err != nil {
+		return err
+	}
+	if shallow == "true" {
+		return f.get(ctx, g, f.Commits, "--unshallow")
+	}
+	if _, err := g.run(ctx, strings.Join(f.Commits, "\n")+"\n", "rev-list", "--quiet", "--stdin", "--not", "--all"); err == nil {
+		return nil
+	}
+	return f.get(ctx, g, f.Commits)
+}
+
+// getFiles gets what a partial clone lacks of the commits and of their merge base.
+// Git would fetch that by itself when it is read, but without the token.
+func (f Fetch) getFiles(ctx context.Context, g git) error {
+	if partial, _ := g.run(ctx, "", "config", "--bool", "remote."+f.Remote+".promisor"); partial != "true" {
+		return nil
+	}
+	base, _ := g.run(ctx, "", append([]string{"merge-base", "--octopus"}, f.Commits...)...) // the review reports that there is none
+	objects, err := g.run(ctx, "", slices.Concat([]string{"rev-list", "--objects", "--missing=print", "--no-walk"}, f.Commits, strings.Fields(base))...)
+	var missing []string
+	for line := range strings.Lines(objects) {
+		if id, ok := strings.CutPrefix(strings.TrimSpace(line), "?"); ok {
+			missing = append(missing, id)
+		}
+	}
+	if err != nil || missing == nil {
+		return err
+	}
+	g.settings = append(g.settings, "fetch.negotiationAlgorithm=noop") // or the server takes them for had, with their commits
+	return f.get(ctx, g, missing, "--no-filter")
+}
+
+func (f Fetch) get(ctx context.Context, g git, ids []string, options ...string) error {
+	args := []string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-maintenance", "--stdin"}
+	_, err := g.run(ctx, strings.Join(ids, "\n")+"\n", slices.Concat(args, options, []string{"--", f.Remote})...)
+	return err
 }
 
 // LeavesOutCommits reports whether base has commits of head that whole has not, so

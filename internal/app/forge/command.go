@@ -111,7 +111,7 @@ func dismiss(memory *review.Memory, cmd command) string {
 	if cmd.reason == "" {
 		return "it gives no reason"
 	}
-	if first, _, _ := strings.Cut(cmd.reason, " "); memory.HasSame(review.CleanKey(first), *memory) {
+	if first, _, _ := strings.Cut(cmd.reason, " "); memory.Has(review.CleanKey(first)) {
 		return "it names several findings, and each needs a line of its own"
 	}
 	_, err := memory.Dismiss(cmd.key, cmd.by.name, text.Clip(cmd.reason, 500))

@@ -224,7 +224,9 @@ func (p *posting) updateThread(ctx context.Context, key string, t postedThread) 
 	i := slices.IndexFunc(p.Result.Findings, func(f review.Finding) bool { return f.Key == key })
 	if i < 0 {
 		ending := findings.Ending(p.Result, key, p.Head)
-		if !t.open || ending == "" {
+		isDismissed := slices.ContainsFunc(p.Result.Dismissed, func(f review.Finding) bool { return f.Key == key })
+		isLeftOut := p.Memory.Has(key) && !isDismissed // as by --exclude
+		if !t.open || ending == "" || isLeftOut {
 			return nil
 		}
 		return p.setThread(ctx, t, markThread(key, false)+ending+"\n\n"+t.text, true)

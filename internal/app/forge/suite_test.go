@@ -339,6 +339,11 @@ func aThreadShowsTheFindingThatHasItsKey(s *scene) {
 	s.post(s.review(s.finding("a1", 5, 5)))
 	s.shows(1, "failure")
 	s.holds(s.Thread("Issue a1").Body, "**P0**", "!No test")
+
+	excluding := s.review()
+	excluding.Memory = s.review(s.finding("a1", 5, 5)).Memory
+	s.post(excluding)
+	s.holds(s.Thread("Issue a1").Body, "!no longer")
 }
 
 func aReviewForAnotherBranchIsNotPosted(s *scene) {

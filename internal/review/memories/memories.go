@@ -113,7 +113,7 @@ func (f Folder) Borrow(past *review.Past, slot Slot, change *review.Subject) {
 func (f Folder) Holding(key, branch string) (found review.Memory) {
 	for _, name := range f.newestFirst("*") {
 		series, m, _ := f.read(name)
-		if !slices.ContainsFunc(m.Findings, func(f review.Remembered) bool { return f.Key == key }) {
+		if !m.Has(key) {
 			continue
 		}
 		if series.Branch == branch {
@@ -161,8 +161,7 @@ func (f Folder) Dismissals(m review.Memory, paths []string) (found []review.Dism
 			continue
 		}
 		// With no code to go by, a dismissal holds only for the finding that it was given for.
-		known := slices.ContainsFunc(m.Findings, func(f review.Remembered) bool { return f.Key == d.Key })
-		if known || (d.Code != "" || d.Blob != "") && slices.Contains(paths, d.File) {
+		if m.Has(d.Key) || (d.Code != "" || d.Blob != "") && slices.Contains(paths, d.File) {
 			found = append(found, d)
 		}
 	}
