@@ -80,6 +80,12 @@ func TestAStepsTokensAreATotalForAllInsideIt(t *testing.T) {
 	if n := m.calls.Load(); n < 2 || n > 10 {
 		t.Errorf("%d calls were made", n)
 	}
+	m = agrees()
+	const each = `  - {each: "${{ lists.range(40) }}", max: 40, steps: [{agent: a, with: {task: Go.}}], limits: {tokens: 1000, parallel: 1}}`
+	tell(t, agent("a")+workflow(each), m).run("w", nil).fails(journal.FailLimit, "1000 tokens")
+	if n := m.calls.Load(); n > 10 {
+		t.Errorf("%d calls were made for a list", n)
+	}
 }
 
 func TestStartingAnExistingRunContinuesItOnlyForTheSameInput(t *testing.T) {

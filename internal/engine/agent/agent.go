@@ -96,6 +96,9 @@ func (p Place) with(s durable.Scope, o spec.Overrides) Place {
 	return p
 }
 
+// HasTotals reports whether a step around p limits its tokens or its time.
+func (p Place) HasTotals() bool { return len(p.totals) > 0 }
+
 // Caller returns who the gate is told is calling from p.
 func (p Place) Caller(agent string, maxResult int) gate.Caller {
 	return gate.Caller{Step: p.Step, Agent: agent, Rules: p.Rules, Workspace: p.Workspace, Slots: p.Slots,

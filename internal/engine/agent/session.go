@@ -323,7 +323,7 @@ func (a *session) reached(ctx context.Context, s durable.Scope) (string, error) 
 		return fmt.Sprintf("its limit of %d tokens", l.Tokens), nil
 	case a.used.time >= l.Time:
 		return fmt.Sprintf("its time limit of %s", l.Time), nil
-	case len(a.place.totals) == 0:
+	case !a.place.HasTotals():
 		return "", nil
 	}
 	return durable.Decide(ctx, s.Sub("limit"), func() (string, error) { return a.Spent(a.place), nil })

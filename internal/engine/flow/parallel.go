@@ -91,7 +91,11 @@ func (r *Run) fanOut(ctx context.Context, s durable.Scope, v view, step *spec.St
 ) (result, error) {
 	ends := make([]workspace.State, len(names))
 	soFar := make([]json.RawMessage, len(names))
-	results, err := durable.ForkWithin(ctx, s, names, v.Limits.Parallel+readyBranches, func(ctx context.Context, s durable.Scope, i int) (result, error) {
+	underWay := v.Limits.Parallel
+	if !v.HasTotals() { // a branch checks those as it starts, so it must not start long before its turn
+		underWay += readyBranches
+	}
+	results, err := durable.ForkWithin(ctx, s, names, underWay, func(ctx context.Context, s durable.Scope, i int) (result, error) {
 		v := v
 		if step.Edits {
 			var discard func()
