@@ -104,11 +104,38 @@ func TestAgentsAreCheckedAgainstEachOther(t *testing.T) {
 			[]string{"c nests 2 levels deep"}},
 		"a smaller critic": {files{"critic.md": agent("output: review", "model: small"), "a.yaml": "steps: [{verify: {artifact: x, critics: [critic], maker: maker}}]"},
 			[]string{"warning: the critic critic is on a smaller tier"}},
-		"a rule for no tool": {files{"a.md": agent(), "guard.yaml": "forbidden: [shel, local_file_write, 'WEB_*']"}, []string{"guard.yaml:1: warning: the rule \"shel\" matches no tool\n  Did you mean \"shell\"?"}},
-		"a rule's arguments": {files{"a.md": agent(), "guard.yaml": "forbidden: [{tool: read, when: args.pth == 'a'}]"}, []string{`Did you mean "path"?`}},
+		"a rule for no tool":         {files{"a.md": agent(), "guard.yaml": "forbidden: [shel, local_file_write, 'WEB_*']"}, []string{"guard.yaml:1: warning: the rule \"shel\" matches no tool\n  Did you mean \"shell\"?"}},
+		"a rule for several tools":   {files{"a.md": agent(), "guard.yaml": "forbidden: [{tool: 'g*', when: args.nope == 'a'}]"}, []string{"warning: when fits the arguments of none"}},
+		"a verdict that cannot pass": {files{"a.md": agent(), "j.md": agent("output: {verdict: boolean}"), "guard.yaml": "output: [{agent: j, then: block}]"}, []string{"that can be pass"}},
+		"a backspace":                {files{"a.md": agent(), "guard.yaml": `output: [{match: "\bX\b", then: block}]`}, []string{"use single quotes"}},
+		"a rule's arguments":         {files{"a.md": agent(), "guard.yaml": "forbidden: [{tool: read, when: args.pth == 'a'}]"}, []string{`Did you mean "path"?`}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			wantProblems(t, team(c.files).library().Check("a", tiers(), nil).Problems, c.want...)
+		})
+	}
+}
+
+func TestARunChecksTheRulesOnItsOwnTools(t *testing.T) {
+	for rule, want := range map[string][]string{
+		"{tool: read, when: args.pth == 'a'}":  {`Did you mean "path"?`},
+		"{tool: write, when: args.pth == 'a'}": nil,
+		"shel":                                 {`Did you mean "shell"?`},
+		"for_another_project":                  nil,
+		"{command: 'rm:*'}":                    {"would not match"},
+		"{command: '{rm,mv} *'}":               {"would not match"},
+		"{command: '^rm'}":                     {"would not match"},
+		"{command: 'rm [a-z]*'}":               {"would not match"},
+		`{command: 'rm "a"'}`:                  {"would not match"},
+		"{command: 'echo * > a'}":              {"would not match"},
+		"{command: 'git push:*'}":              {"with that colon"},
+		"{command: 'npm run test:*'}":          nil,
+		"{command: 'find * -exec rm {} *'}":    nil,
+		"{command: '> a'}":                     nil,
+	} {
+		t.Run(rule, func(t *testing.T) {
+			_, problems := team(files{"a.md": agent("tools: [read, shell]"), "guard.yaml": "forbidden: [" + rule + "]"}).library().Program("a", tiers())
+			wantProblems(t, problems, want...)
 		})
 	}
 }

@@ -121,7 +121,13 @@ func (lib Library) Program(name string, link Link) (*Program, Problems) {
 		if edits(w.Steps) {
 			p.Access = EditsFiles
 		}
+		if own := p.Limits.With(w.Limits).USD; link.Budget != nil && own < *link.Budget {
+			l.warnf(Pos{File: w.file.String()}, "Raise limits.usd there to spend more.", "%s may spend only %s of the budget of %s", w.Name, own, *link.Budget)
+		}
 	}
+	l.checkRules(func(tools []string) bool {
+		return slices.ContainsFunc(tools, func(name string) bool { return l.used[name] })
+	})
 	p.Uses = slices.Sorted(maps.Keys(l.used))
 	for name, c := range lib.Settings.Commands {
 		if l.used[name] {

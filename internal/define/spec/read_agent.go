@@ -187,8 +187,10 @@ func (l *linker) guardAgents(g *guard.Rules) {
 			filters[i].Agent = a.Name
 			flagged, hasFlag := a.output.Field("flagged")
 			verdict, hasVerdict := a.output.Field("verdict")
-			if (!hasFlag || flagged.Optional || flagged.Type.Kind != expr.KindBoolean) && (!hasVerdict || verdict.Optional) {
-				l.errorf(at, "Give it output: {flagged: boolean}.", `the guard agent %s returns neither "flagged: boolean" nor a "verdict"`, a.Name)
+			flags := hasFlag && !flagged.Optional && flagged.Type.Kind == expr.KindBoolean
+			canPass := hasVerdict && !verdict.Optional && (verdict.Type.Kind == expr.KindString || verdict.Type.Kind == expr.KindAny)
+			if !flags && !canPass {
+				l.errorf(at, "Give it output: {flagged: boolean}.", `the guard agent %s returns neither "flagged: boolean" nor a "verdict" that can be pass`, a.Name)
 			}
 			if a.Input != nil && len(expr.Object(field(a.Input.FirstString(), expr.String())).AssignableTo(a.Input.Type())) > 0 {
 				l.errorf(at, "It gets the text there, and nothing else.", "the guard agent %s must have exactly one required input, a string", a.Name)

@@ -2,12 +2,10 @@ package spec
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/policy/guard"
 	"github.com/convoke/convoke/model"
 )
@@ -100,10 +98,9 @@ func (lib Library) Check(name string, link Link, info func(string) (model.Info, 
 	}
 	r := Report{Names: names, Agents: map[string]AgentReport{}, Workflows: map[string]WorkflowReport{}}
 	m := l.measurer(info)
-	l.checkRules(l.program.Guard)
+	l.checkRules(func([]string) bool { return true })
 	for _, a := range l.agents {
 		if a != nil {
-			l.checkRules(a.Guard)
 			r.Agents[a.Name] = AgentReport{
 				Description: a.Description,
 				File:        a.file.String(),
@@ -116,7 +113,6 @@ func (lib Library) Check(name string, link Link, info func(string) (model.Info, 
 	}
 	for _, w := range l.workflows {
 		if w != nil {
-			l.checkRules(w.Guard)
 			steps, worst := m.workflow(w)
 			r.Workflows[w.Name] = WorkflowReport{
 				Description: w.Description, Input: w.Input.UploadSchema(), Steps: steps, BuiltIn: w.file.BuiltIn,
@@ -128,33 +124,6 @@ func (lib Library) Check(name string, link Link, info func(string) (model.Info, 
 	r.Problems = l.sorted()
 	r.OK = r.Problems.Err() == nil
 	return r
-}
-
-// checkRules warns of a rule that can never apply, which is most often misspelt.
-func (l *linker) checkRules(g guard.Rules) {
-	for _, rule := range slices.Concat(g.Forbidden, g.RequireApproval, g.AlwaysAllow) {
-		if rule.Tool == "" || strings.HasPrefix(rule.Tool, "delegate_") || strings.HasPrefix(rule.Tool, "handoff_") {
-			continue
-		}
-		names := l.tools.ruled(rule)
-		if len(names) == 0 {
-			words := l.tools.names()
-			for _, t := range l.tools {
-				words = append(words, t.tags...)
-			}
-			hint := "It has no effect until a tool has that name or tag."
-			if near := expr.Nearest(rule.Tool, words); near != "" {
-				hint = fmt.Sprintf("Did you mean %q?", near)
-			}
-			l.warnf(sourcePos(rule.Source), hint, "the rule %q matches no tool", rule.Tool)
-		}
-		if when, err := expr.Condition(rule.When); len(names) == 1 && rule.When != "" && err == nil {
-			_, faults := when.Check(scope{"args": l.tools[names[0]].args.From(names[0] + " takes")})
-			for _, f := range faults {
-				l.errorf(sourcePos(rule.Source), f.Hint, "%s", f.Message)
-			}
-		}
-	}
 }
 
 // Allows reports whether any of these rules could apply to a tool that p can call.

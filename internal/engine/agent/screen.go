@@ -114,11 +114,15 @@ func (a *session) consult(ctx context.Context, s durable.Scope, name, text strin
 		return false, err
 	}
 	var out struct {
-		Flagged bool `json:"flagged"`
+		Flagged *bool `json:"flagged"`
 		// Verdict flags the text unless it is "pass". The agent chooses its other words.
 		Verdict any `json:"verdict"`
 	}
 	err = json.Unmarshal(res.Output, &out)
-	verdict, _ := out.Verdict.(string)
-	return out.Flagged || verdict != "" && verdict != "pass" || res.Partial != "", err
+	flagged := out.Verdict != "pass"
+	if out.Flagged != nil {
+		verdict, _ := out.Verdict.(string)
+		flagged = *out.Flagged || verdict != "" && verdict != "pass"
+	}
+	return flagged || res.Partial != "", err
 }

@@ -30,6 +30,9 @@ func (f Filter) Validate() error {
 	case f.Agent != "" && f.Then == Redact:
 		return errors.New("an agent judges a whole text and cannot mask a part of it: use block or ask")
 	}
+	if strings.Contains(f.Match, "\b") {
+		return errors.New(`match: in double quotes, YAML reads \b as a backspace: use single quotes`)
+	}
 	re, err := regexp.Compile(f.Match)
 	if err != nil {
 		return fmt.Errorf("match: %w", err)

@@ -1,0 +1,99 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/convoke/convoke/internal/expr"
+	"github.com/convoke/convoke/internal/policy/guard"
+)
+
+// checkRules reports the guard rules that can never apply, and so let through what they
+// were written to stop. matters says whether to look at a rule that is about these tools.
+func (l *linker) checkRules(matters func(tools []string) bool) {
+	all := []guard.Rules{l.program.Guard}
+	for _, a := range l.agents {
+		if a != nil {
+			all = append(all, a.Guard)
+		}
+	}
+	for _, w := range l.workflows {
+		if w != nil {
+			all = append(all, w.Guard)
+		}
+	}
+	for _, g := range all {
+		for _, rule := range slices.Concat(g.Forbidden, g.RequireApproval, g.AlwaysAllow) {
+			l.checkRule(rule, matters)
+		}
+		for _, rule := range slices.Concat(g.Forbidden, g.RequireApproval) {
+			if rule.Command != "" && matters(l.tools.ruled(rule)) {
+				l.checkCommand(rule)
+			}
+		}
+	}
+}
+
+func (l *linker) checkRule(rule guard.Rule, matters func(tools []string) bool) {
+	if strings.HasPrefix(rule.Tool, "delegate_") || strings.HasPrefix(rule.Tool, "handoff_") {
+		return
+	}
+	names := l.tools.ruled(rule)
+	if len(names) > 0 {
+		if matters(names) {
+			l.checkWhen(rule, names)
+		}
+		return
+	}
+	words := l.tools.names()
+	for _, t := range l.tools {
+		words = append(words, t.tags...)
+	}
+	hint := "It has no effect until a tool has that name or tag."
+	if near := expr.Nearest(rule.Tool, words); near != "" {
+		hint = fmt.Sprintf("Did you mean %q?", near)
+		names = l.tools.ruled(guard.Rule{Tool: near})
+	}
+	if matters(names) {
+		l.warnf(sourcePos(rule.Source), hint, "the rule %q matches no tool", rule.Tool)
+	}
+}
+
+// checkWhen reports a condition that fits the arguments of none of its tools. With several
+// it only warns, as the rule may be meant for other projects' tools too.
+func (l *linker) checkWhen(rule guard.Rule, names []string) {
+	when, err := expr.Condition(rule.When)
+	if rule.When == "" || cmp.Or(err, rule.Validate()) != nil { // which has been reported
+		return
+	}
+	var faults []expr.Problem
+	for _, name := range names {
+		_, faults = when.Check(scope{"args": l.tools[name].args.From(name + " takes")})
+		if len(faults) == 0 {
+			return
+		}
+	}
+	if len(names) > 1 {
+		l.warnf(sourcePos(rule.Source), "", "when fits the arguments of none of the rule's tools: %s", faults[0].Message)
+		return
+	}
+	for _, f := range faults {
+		l.errorf(sourcePos(rule.Source), f.Hint, "%s", f.Message)
+	}
+}
+
+// checkCommand reports a pattern that is written in another program's language.
+func (l *linker) checkCommand(rule guard.Rule) {
+	const hint = "A command's pattern knows only * and ?, and is matched against the words without their quotes, as in: git push*"
+	// In order: a regular expression, "rm:*", braces, a class, a quoted word, and a redirection after a command.
+	never := regexp.MustCompile(`^\^|^\S+:\*$|\{[^{}]*,[^{}]*\}|\[\w-\w\]|(^|\s)["']|\S\s+>>?\s`)
+	switch {
+	case never.MatchString(rule.Command):
+		l.errorf(sourcePos(rule.Source), hint, "the command %q would not match what it seems to", rule.Command)
+	case strings.HasSuffix(rule.Command, ":*") && !strings.Contains(rule.Command, " run "): // as in npm run test:*
+		l.warnf(sourcePos(rule.Source), hint, "the command %q matches only a line with that colon", rule.Command)
+	}
+}
