@@ -99,7 +99,7 @@ func TestABadCaseSaysWhatIsWrong(t *testing.T) {
 		head + "input:\n" + strings.Repeat("- ", 100):       "limit of 64 levels",
 		head + "---\nexpect: ['false']":                     "second YAML document",
 		head + "input: caf\xe9":                             "line 3: this is not UTF-8",
-		head + "answers: [{kind: aproval, option: deny}]":   "which no request has",
+		head + "answers: [{kind: approve, option: deny}]":   "which no request has",
 		head + "answers: [{kind: approval, option: denny}]": "choose from approve, deny",
 		head + "defects: [{file: a, quote: b}]":             "nowhere",
 	} {
