@@ -7,6 +7,7 @@ import (
 
 	ct "github.com/convoke/convoke/convoketest"
 	"github.com/convoke/convoke/internal/review"
+	"github.com/convoke/convoke/internal/tools/sandbox/sandboxtest"
 )
 
 var (
@@ -62,6 +63,20 @@ func TestImplementPlansMakesAndRevises(t *testing.T) {
 		"integrator":         {rules("confirmed"), rules("fixed")},
 	}, "implement", "Try five times.", &got)
 	equal(t, []any{got.Verdict, got.Rounds, len(got.Fixed)}, []any{review.Pass, 2, 1})
+}
+
+func TestImplementThatOnlyMovesAFilePasses(t *testing.T) {
+	sandboxtest.Need(t, "sh")
+	repo := project(t).Write(".convoke/guard.yaml", "always_allow: [shell]")
+	var got review.Result
+	run(t, repo, ct.Script{
+		"task-sorter":     {sized("trivial")},
+		"maker":           {ct.Call("shell", map[string]any{"command": "mv pay.go till.go"}), done},
+		"business-critic": {ct.Say(`{"findings": [], "verdict": "pass"}`)},
+	}, "implement", "Rename it.", &got)
+	if got.Verdict != review.Pass {
+		t.Errorf("%+v", got)
+	}
 }
 
 func TestImplementThatChangesNothingDoesNotPass(t *testing.T) {

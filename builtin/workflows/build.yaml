@@ -42,7 +42,9 @@ steps:
               exhausted: accept   # the sprint's features stay failing, and the next sprint starts
               disputes: uphold
           - id: passed            # with nothing to read, a review passes and the evaluator is not asked
-            value: ${{ steps.trial.verdict == "pass" && size(steps.trial.reviewed) > 0 }}
+            value: >-
+              ${{ steps.trial.verdict == "pass" &&
+              (size(steps.trial.reviewed) > 0 || steps.trial.skipped.exists(f, f.reason.endsWith("same contents"))) }}
           - id: passes
             value: ${{ previous.?passes.orValue([]) + [steps.passed] }}
           - id: state

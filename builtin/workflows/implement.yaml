@@ -32,7 +32,9 @@ steps:
         - {name: performance-critic, if: "${{ steps.plan != null }}"}
         - {name: overdesign-critic, if: "${{ steps.plan != null }}"}
       maker: maker
-  - if: ${{ steps.review.verdict == "pass" && size(steps.review.reviewed) == 0 }}   # no critic has said that the task is done
+  - if: >-                                   # no critic had a text, a move or a new mode to judge
+      ${{ steps.review.verdict == "pass" && size(steps.review.reviewed) == 0 &&
+      !steps.review.skipped.exists(f, f.reason.endsWith("same contents")) }}
     value:
       verdict: revision_needed
       findings:
