@@ -62,8 +62,8 @@ func (l *linker) checkRule(rule guard.Rule, matters func(tools []string) bool) {
 	}
 }
 
-// checkWhen reports a condition that fits the arguments of none of its tools. With several
-// it only warns, as the rule may be meant for other projects' tools too.
+// checkWhen reports a condition that fits the arguments of none of its tools. Unless the rule
+// names its tool it only warns, as a tag or a glob may be meant for other projects' tools too.
 func (l *linker) checkWhen(rule guard.Rule, names []string) {
 	when, err := expr.Condition(rule.When)
 	if rule.When == "" || cmp.Or(err, rule.Validate()) != nil { // which has been reported
@@ -76,7 +76,7 @@ func (l *linker) checkWhen(rule guard.Rule, names []string) {
 			return
 		}
 	}
-	if len(names) > 1 {
+	if !strings.EqualFold(rule.Tool, names[0]) {
 		l.warnf(sourcePos(rule.Source), "", "when fits the arguments of none of the rule's tools: %s", faults[0].Message)
 		return
 	}
@@ -88,12 +88,17 @@ func (l *linker) checkWhen(rule guard.Rule, names []string) {
 // checkCommand reports a pattern that is written in another program's language.
 func (l *linker) checkCommand(rule guard.Rule) {
 	const hint = "A command's pattern knows only * and ?, and is matched against the words without their quotes, as in: git push*"
-	// In order: a regular expression, "rm:*", braces, a class, a quoted word, and a redirection after a command.
-	never := regexp.MustCompile(`^\^|^\S+:\*$|\{[^{}]*,[^{}]*\}|\[\w-\w\]|(^|\s)["']|\S\s+>>?\s`)
+	at := sourcePos(rule.Source)
+	// No program is named like a regular expression, "rm:*" or "{rm,mv}".
+	noProgram := regexp.MustCompile(`^(\^|[\w.-]+:\*$|\{\S*,)`)
+	// Braces, a class, a quoted word and a redirection may be meant as text, but seldom are.
+	doubtful := regexp.MustCompile(`\{[^{}]*,[^{}]*\}|\[\w-\w\]|\s["']|\S\s+>>?\s`)
+	endsInColon := strings.HasSuffix(rule.Command, ":*") && !strings.Contains(rule.Command, " run ") // unlike npm run test:*
 	switch {
-	case never.MatchString(rule.Command):
-		l.errorf(sourcePos(rule.Source), hint, "the command %q would not match what it seems to", rule.Command)
-	case strings.HasSuffix(rule.Command, ":*") && !strings.Contains(rule.Command, " run "): // as in npm run test:*
-		l.warnf(sourcePos(rule.Source), hint, "the command %q matches only a line with that colon", rule.Command)
+	case noProgram.MatchString(rule.Command):
+		l.errorf(at, hint, "the command %q matches no program", rule.Command)
+	case strings.HasPrefix(rule.Command, "*"): // it looks for text anywhere in a line
+	case endsInColon, doubtful.MatchString(rule.Command):
+		l.warnf(at, hint, "the command %q may not match what it seems to", rule.Command)
 	}
 }
