@@ -35,7 +35,7 @@ func (a *session) askRemote(ctx context.Context, s durable.Scope) (*record.Agent
 	case len(res.Text) > maxRemoteAnswer:
 		return nil, a.fault(journal.FailLimit, "gave an answer that is past the limit of %d MiB", maxRemoteAnswer>>20)
 	}
-	value, err := a.accept(res.Text, false)
+	value, err := a.accept(withoutThinking(res.Text), false)
 	if err != nil {
 		return nil, a.fault(journal.FailContract, "gave an answer that does not meet its contract: %v", err)
 	}

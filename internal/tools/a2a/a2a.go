@@ -129,8 +129,10 @@ func (r *remote) outcome(task *a2a.Task) (string, error) {
 		said = m.Parts
 	}
 	for _, a := range task.Artifacts {
-		if a != nil {
+		if a != nil && r.streams {
 			made = append(made, joinChunks(a.Parts)...)
+		} else if a != nil {
+			made = append(made, a.Parts...)
 		}
 	}
 	switch state := task.Status.State; {

@@ -24,7 +24,7 @@ func agent(t *testing.T, endpoint string, rpc http.HandlerFunc) string {
 		if to == "" {
 			to = "http://" + r.Host + "/rpc"
 		}
-		fmt.Fprintf(w, `{"defaultInputModes":["application/json"],"supportedInterfaces":[{"url":%q,"protocolBinding":"JSONRPC","protocolVersion":"1.0"}]}`, to)
+		fmt.Fprintf(w, `{"capabilities":{"streaming":true},"defaultInputModes":["application/json"],"supportedInterfaces":[{"url":%q,"protocolBinding":"JSONRPC","protocolVersion":"1.0"}]}`, to)
 	})
 	mux.Handle("POST /rpc", rpc)
 	s := httptest.NewServer(mux)

@@ -22,13 +22,18 @@ const maxReply = 8 << 20
 type remote struct {
 	name, tenant string
 	takesData    bool
-	rpc          a2aclient.Transport
+	// streams says that the parts of its artifacts may be chunks of one text.
+	streams bool
+	rpc     a2aclient.Transport
 }
 
 // A card is as much of an agent card as a call needs.
 type card struct {
-	Interfaces []a2a.AgentInterface `json:"supportedInterfaces"`
-	InputModes []string             `json:"defaultInputModes"`
+	Interfaces   []a2a.AgentInterface `json:"supportedInterfaces"`
+	InputModes   []string             `json:"defaultInputModes"`
+	Capabilities struct {
+		Streaming bool `json:"streaming"`
+	} `json:"capabilities"`
 }
 
 func connect(ctx context.Context, name, address, token string) (*remote, error) {
@@ -56,7 +61,13 @@ func connect(ctx context.Context, name, address, token string) (*remote, error) 
 	}
 	for _, i := range c.Interfaces {
 		if major, _, _ := strings.Cut(string(i.ProtocolVersion), "."); major == "1" && i.ProtocolBinding == a2a.TransportProtocolJSONRPC {
-			return &remote{name, i.Tenant, slices.Contains(c.InputModes, "application/json"), a2aclient.NewJSONRPCTransport(i.URL, client)}, nil
+			return &remote{
+				name:      name,
+				tenant:    i.Tenant,
+				takesData: slices.Contains(c.InputModes, "application/json"),
+				streams:   c.Capabilities.Streaming,
+				rpc:       a2aclient.NewJSONRPCTransport(i.URL, client),
+			}, nil
 		}
 	}
 	return nil, fmt.Errorf("%s offers no JSONRPC interface in version 1 of A2A", at.Redacted())
