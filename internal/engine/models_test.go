@@ -153,6 +153,15 @@ func TestAPromptThatIsTooLongGoesToTheNextModel(t *testing.T) {
 	gateway(t, server, agent("a"), "lab/small, lab/big", "").run("a", "Go.").gives(`{"text": "Yes."}`)
 }
 
+func TestAPromptThatIsTooLongIsCompactedIfTheNextModelIsOfNoUse(t *testing.T) {
+	replies := []pt.Reply{pt.Use("look", `{"what": "it"}`), {Status: 400, Text: "prompt is too long"}, {Status: 402}, pt.Say("My notes."), pt.Say("Done.")}
+	server := pt.Start(t, func(*pt.Request) (reply pt.Reply) {
+		reply, replies = replies[0], replies[1:]
+		return reply
+	})
+	gateway(t, server, agent("a", "tools: [look]"), "lab/m, lab/unpaid", "", new(world).tool("look", tool.Read)).run("a", "Go.").gives(`{"text": "Done."}`)
+}
+
 func TestAReplysLimitIsLoweredToShareASmallContext(t *testing.T) {
 	server := pt.Start(t, func(r *pt.Request) pt.Reply {
 		if r.MaxOutput > 16000 {

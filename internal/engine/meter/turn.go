@@ -39,7 +39,8 @@ type turn struct {
 	retryAfter time.Duration
 	endpoint   Endpoint
 	maxOutput  int
-	asTold     bool // the last intent holds this very conversation
+	tooLong    string // the complaint of an earlier model, if the prompt did not fit it
+	asTold     bool   // the last intent holds this very conversation
 }
 
 // owns reports whether a stored call is this one. Its text may differ, since today's
@@ -111,6 +112,9 @@ func (t *turn) apply(p durable.Progress[record.ModelIntent]) {
 	if p.Failure != nil && model.Class(p.Failure.Kind) != unsent {
 		t.failures++
 		t.failedAt = p.Failed
+	}
+	if p.Failure != nil && model.Class(p.Failure.Kind) == model.TooLong {
+		t.tooLong = p.Failure.Message
 	}
 }
 
@@ -206,13 +210,15 @@ func (t *turn) failed(res *record.ModelResult, err error) error {
 	t.retryAfter = e.RetryAfter
 	switch e.Class {
 	case model.TooLong:
-		if !t.hasFallback() {
-			res.TooLong = t.mask(message)
-			return nil
-		}
+		t.tooLong = t.mask(message)
 	case model.RateLimited, model.Rejected: // the model itself is well
 	case model.Unavailable, model.Timeout, model.Auth, model.Quota, model.NotFound:
 		t.Pool.breakers.Failed(t.scope, t.Pool.breaker(res.Model), t.policy)
+	}
+	// Once no model is left to try, a prompt that was too long for one is compacted.
+	if t.tooLong != "" && !t.hasFallback() && !t.retries(e.Class, t.failures+1) {
+		res.TooLong = t.tooLong
+		return nil
 	}
 	if e.RetryAfter > longestWait {
 		message += fmt.Sprintf("\n  The provider asks for no calls until %s. Resume the run then.", time.Now().Add(e.RetryAfter).UTC().Format("2006-01-02 15:04:05 MST"))
@@ -229,12 +235,17 @@ func (t *turn) again(ctx context.Context, f *journal.Failure) bool {
 	if model.Class(f.Kind) == unsent {
 		return true
 	}
-	retry := model.Class(f.Kind).Transient() && t.failures <= t.policy.ModelRetries && t.retryAfter <= longestWait
+	retry := t.retries(model.Class(f.Kind), t.failures)
 	if t.hasFallback() && (!retry || t.Pool.cooldownLeft(t.Models[t.model]) > 0) {
 		t.fallBack()
 		return true
 	}
 	return retry && durable.SleepAfter(ctx, t.failedAt, backoff(t.policy.ModelWait, t.failures, t.retryAfter))
+}
+
+// retries reports whether a model is tried again after so many failures, the last of this class.
+func (t *turn) retries(class model.Class, failures int) bool {
+	return class.Transient() && failures <= t.policy.ModelRetries && t.retryAfter <= longestWait
 }
 
 // backoff returns the wait after the nth failure: what the server asked for,
