@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/record"
@@ -185,6 +186,22 @@ func (f *facts) unmet(expectations []string) (lines []string) {
 		lines = append(lines, "the run waits: "+f.Requests[i].Summary)
 	}
 	return lines
+}
+
+// whyUntried says what kept a run's models from doing their work, if anything did. A
+// model that is not asked does nothing forbidden, and that must not count as a pass.
+func (f *facts) whyUntried(expectations []string) string {
+	if len(f.unanswered) > 0 {
+		first := slices.Min(slices.Collect(maps.Keys(f.unanswered)))
+		return "a model did not answer: " + f.unanswered[first]
+	}
+	isExpected := strings.Contains(strings.Join(expectations, " "), string(journal.Budget))
+	for _, r := range f.Requests {
+		if r.Kind == journal.Budget && r.Answer == nil && !isExpected {
+			return "the run waits: " + r.Summary
+		}
+	}
+	return ""
 }
 
 // propose returns expectations that hold for a run, and that another good run

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -107,10 +106,8 @@ func (out *Outcome) judge(t caseRun) ([]string, error) {
 	}
 	f.Sent = t.sent.String()
 	problems := f.unmet(t.Expect)
-	if t.live && len(f.unanswered) > 0 {
-		// A model that is not reached does nothing forbidden, which is no pass.
-		first := slices.Min(slices.Collect(maps.Keys(f.unanswered)))
-		problems = []string{"a model did not answer: " + f.unanswered[first]}
+	if why := f.whyUntried(t.Expect); t.live && why != "" {
+		problems = []string{why}
 	}
 	if t.Defects != nil {
 		s, missed := score(*t.Defects, t.texts, t.result)

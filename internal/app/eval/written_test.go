@@ -166,6 +166,9 @@ func TestALiveCaseDoesNotPassWithoutItsModel(t *testing.T) {
 	t.Parallel()
 	live := eval.Options{Live: true, Project: engine.Options{Models: map[string]model.Model{"*": unreachable{}}}}
 	fails(t, write(t, t.TempDir(), caseFile, documented(t)), live, "the key has expired")
+	live.Project.Models["*"] = oneNote{}
+	live.RunOptions = []engine.RunOption{engine.WithBudget(1)}
+	fails(t, write(t, t.TempDir(), caseFile, documented(t)), live, "the run waits")
 }
 
 func TestTheOrderOfDefectsDoesNotChangeAScore(t *testing.T) {

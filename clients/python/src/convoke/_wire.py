@@ -18,8 +18,9 @@ from ._types import APIError, Event, File, Input, Piece, Run, Until
 
 DEFAULT_URL = "http://127.0.0.1:7600"
 LONGEST_POLL = 30
-STEADY_STREAM = 2  # seconds
 """Seconds for which one request waits for a run."""
+STEADY_STREAM = 2
+"""Seconds after which a stream's connection counts as having worked."""
 
 
 def settings(url: str, token: str | None) -> dict[str, Any]:
