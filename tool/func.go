@@ -7,7 +7,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/convoke/convoke/internal/text"
 )
 
 // Func returns the tool that calls f. The schema of its arguments comes from
@@ -16,13 +16,16 @@ import (
 //
 // Func panics if a type has no JSON Schema, as that is a fault in the program.
 func Func[In, Out any](name, description string, risk Risk, f func(context.Context, In) (Out, error), opts ...Option) Tool {
-	t := &function{spec: Spec{Name: name, Description: description, Risk: risk, Args: schemaOf[In](name)}}
+	t := &function{spec: Spec{Name: name, Description: description, Risk: risk, Args: schemaOf[In](name, fromJSON)}}
 	if reflect.TypeFor[Out]().Kind() != reflect.String {
-		t.spec.Output = schemaOf[Out](name)
+		t.spec.Output = schemaOf[Out](name, toJSON)
 	}
 	t.call = func(ctx context.Context, args json.RawMessage) (string, error) {
 		var in In
 		if err := json.Unmarshal(args, &in); err != nil {
+			return "", err
+		}
+		if err := text.CheckExact(in); err != nil { // a map holds each number as a float64
 			return "", err
 		}
 		out, err := f(ctx, in)
@@ -93,8 +96,8 @@ type function struct {
 func (t *function) Spec() Spec { return t.spec }
 
 func (t *function) Call(ctx context.Context, c Call) (Result, error) {
-	text, err := t.call(context.WithValue(ctx, keyInContext{}, c.Key), c.Args)
-	return Result{Text: text}, err
+	result, err := t.call(context.WithValue(ctx, keyInContext{}, c.Key), c.Args)
+	return Result{Text: result}, err
 }
 
 type undoable struct{ *function }
@@ -113,16 +116,4 @@ func encode(out any, isText bool) (string, error) {
 		return "", fmt.Errorf("%w: %w", ErrUnknown, err)
 	}
 	return string(data), nil
-}
-
-func schemaOf[T any](name string) json.RawMessage {
-	schema, err := jsonschema.For[T](nil)
-	var data []byte
-	if err == nil {
-		data, err = json.Marshal(schema)
-	}
-	if err != nil {
-		panic(fmt.Sprintf("tool.Func(%q): %v", name, err))
-	}
-	return data
 }

@@ -3,6 +3,7 @@ package meter
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -154,7 +155,7 @@ func (t *turn) send(ctx context.Context, intent record.ModelIntent) (*record.Mod
 	bounded, cancel := context.WithTimeout(ctx, max(t.Limits.Time, longestCall))
 	defer cancel()
 	start := time.Now()
-	reply, err := t.endpoint.Model.Generate(bounded, req)
+	reply, err := generate(bounded, t.endpoint.Model, req)
 	res.Took = time.Since(start)
 	res.USD = intent.Reserved
 	switch {
@@ -167,6 +168,23 @@ func (t *turn) send(ctx context.Context, intent record.ModelIntent) (*record.Mod
 	}
 	res.Reply = reply
 	return res, t.answered(res)
+}
+
+// generate calls a model, which may be a program's own and break the rules of [model.Model].
+func generate(ctx context.Context, m model.Model, req *model.Request) (reply model.Reply, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("it panicked: %v", p)
+		}
+	}()
+	reply, err = m.Generate(ctx, req)
+	for i, call := range reply.Message.Calls {
+		if len(call.Args) > 0 && !json.Valid(call.Args) {
+			reply.Message.Calls[i].Args = json.RawMessage("{}")
+			reply.Message.Calls[i].Malformed = true
+		}
+	}
+	return reply, err
 }
 
 // answered completes the outcome of an attempt that got a reply.

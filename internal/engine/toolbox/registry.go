@@ -33,9 +33,12 @@ func NewRegistry(own []tool.Tool) *Registry {
 
 func adapt(t tool.Tool) tools.Tool {
 	adapted := tools.Tool{Spec: t.Spec(), Reach: tools.Outside}
-	adapted.Run = func(ctx context.Context, c tools.Call) (text string, err error) {
-		defer survive(&err)
-		result, err := t.Call(ctx, c.Call)
+	adapted.Run = func(ctx context.Context, c tools.Call) (string, error) {
+		var result tool.Result
+		err := survive(func() (err error) {
+			result, err = t.Call(ctx, c.Call)
+			return err
+		})
 		for _, p := range result.Parts {
 			// The call has had its effect, so a bad file must not make it a failure.
 			if refusal := c.Attach(cmp.Or(p.Name, "file"), p.Data); refusal != nil && adapted.Output == nil {
@@ -45,18 +48,27 @@ func adapt(t tool.Tool) tools.Tool {
 		return result.Text, err
 	}
 	if u, ok := t.(tool.Undoer); ok {
-		adapted.Undo = func(ctx context.Context, c tools.Call, result string) (err error) {
-			defer survive(&err)
-			return u.Undo(ctx, c.Call, result)
+		adapted.Undo = func(ctx context.Context, c tools.Call, result string) error {
+			return survive(func() error { return u.Undo(ctx, c.Call, result) })
 		}
 	}
 	return adapted
 }
 
 // survive turns a tool's panic into an unknown outcome: a model chose the
-// arguments, and must not be able to take the program down with them.
-func survive(err *error) {
-	if p := recover(); p != nil {
-		*err = fmt.Errorf("%w: the tool panicked: %v", tool.ErrUnknown, p)
-	}
+// arguments, and must not be able to take the program down with them. The call
+// has a goroutine of its own, since it could also end that, as t.Fatal does.
+func survive(call func() error) error {
+	outcome := make(chan error)
+	go func() {
+		err := fmt.Errorf("%w: the tool ended its goroutine", tool.ErrUnknown)
+		defer func() {
+			if p := recover(); p != nil {
+				err = fmt.Errorf("%w: the tool panicked: %v", tool.ErrUnknown, p)
+			}
+			outcome <- err
+		}()
+		err = call()
+	}()
+	return <-outcome
 }
