@@ -101,6 +101,11 @@ func TestRunsOnPostgresShareTheirFilesAndPruneFreesThem(t *testing.T) {
 	if got := gittest.At(t, clone).Git("diff", "--name-only", "main", "result"); got != "d0/notes\nnew.txt" {
 		t.Errorf("the branch changes %q", got)
 	}
+	// A run that one machine only starts leaves nothing there either.
+	third, err := here.Start(t.Context(), "w", nil)
+	if err = errors.Join(err, there.Cancel(t.Context(), third)); err != nil {
+		t.Fatal(err)
+	}
 	_, err1 := there.Prune(t.Context(), time.Now())
 	_, err2 := here.Prune(t.Context(), time.Now())
 	if database, disk = sizes(); errors.Join(err1, err2) != nil || database > 500<<10 || disk > 20<<10 {

@@ -115,6 +115,11 @@ func (s *Store) Import(ctx context.Context, run string, export []byte, fetch Fet
 	})
 }
 
+// MarkShared notes that a shared journal has a run's files too, so that [ForgetCached] may delete this copy.
+func (s *Store) MarkShared(ctx context.Context, run string) error {
+	return s.hold(ctx, func(r *repo) error { return r.appendKept(run, cachedLine) })
+}
+
 // addPack adds a git pack to the store, and checks that states are now whole.
 func (r *repo) addPack(ctx context.Context, pack io.Reader, states []State) error {
 	if err := r.git.stream(ctx, pack, nil, "index-pack", "--stdin"); err != nil {

@@ -70,6 +70,9 @@ func (t *Snapshots) Upload(ctx context.Context, e journal.Event) (journal.Event,
 			return journal.Object(object), err
 		})
 	})
+	if err == nil && e.Kind == journal.Created { // this machine may never drive the run
+		err = t.files.MarkShared(ctx, t.run)
+	}
 	if err != nil {
 		return e, fmt.Errorf("storing the files of run %s: %w", t.run, err)
 	}
