@@ -159,8 +159,7 @@ func checkArgs(args json.RawMessage) error {
 	if _, ok := value.(map[string]any); !ok {
 		return errors.New("the arguments must be a JSON object, which replaces all of the call's")
 	}
-	escapes := bytes.ReplaceAll(args, []byte(`\\`), []byte("."))
-	if bytes.Contains(escapes, []byte(`\u0000`)) {
+	if hasEscape(args, `\u0000`) {
 		return errors.New(`the arguments cannot hold \u0000`)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -123,4 +124,9 @@ func typedValue(c *expr.Contract, key, text string) (any, error) {
 // notUTF8 returns the error for a text that JSON would silently store with U+FFFD in it.
 func notUTF8(what string) error {
 	return fmt.Errorf("%s is not UTF-8\n  Convert it first, as with iconv -f latin1 -t utf-8", what)
+}
+
+// hasEscape reports whether JSON has an escape, and not just its letters after an escaped backslash.
+func hasEscape(data []byte, escape string) bool {
+	return bytes.Contains(data, []byte(escape)) && bytes.Contains(bytes.ReplaceAll(data, []byte(`\\`), []byte(".")), []byte(escape))
 }

@@ -111,6 +111,9 @@ func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, w
 		return err
 	}
 	defer e.close()
+	if err := e.checkGoTools(ctx); err != nil {
+		return err
+	}
 	if !why.Rollback && !undoing {
 		e.Family, err = rt.family(ctx, run, e.Creation, history, e.Program, e.project, e.Gate.Masker)
 		if err != nil {
@@ -155,6 +158,17 @@ type wiredRun struct {
 	box     *toolbox.Box
 	scope   durable.Scope
 	close   func()
+}
+
+// checkGoTools refuses a run if this process lacks one of its Go tools that write. It would
+// go on without an approved call, or take a write for one that cannot be undone.
+func (e *wiredRun) checkGoTools(ctx context.Context) error {
+	for _, name := range e.Program.GoWriters {
+		if found, _ := e.Gate.Toolbox.Find(ctx, []string{name}, nil); len(found) == 0 {
+			return refused(fmt.Errorf("the run uses the Go tool %s, which this program lacks\n  Carry it on from a program that has that tool, or cancel it", name))
+		}
+	}
+	return nil
 }
 
 func (rt *Runtime) assemble(ctx context.Context, run string, created journal.Event) (*wiredRun, error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -168,6 +169,10 @@ func (d *draft) linkInput(ctx context.Context, name string, input any) (any, err
 	raw, err := plainjson.Marshal(input)
 	if err == nil && len(raw) > MaxInput {
 		err = fmt.Errorf("it has %d bytes, and the limit is %d", len(raw), MaxInput)
+	}
+	// The encoder writes this escape for a byte that is not UTF-8, and never for the character itself.
+	if _, isJSON := input.(json.RawMessage); !isJSON && hasEscape(raw, `\ufffd`) {
+		return nil, notUTF8("the input")
 	}
 	if err == nil {
 		input, err = expr.Decode(raw)

@@ -134,6 +134,11 @@ func (lib Library) Program(name string, link Link) (*Program, Problems) {
 			p.Commands[name] = c
 		}
 	}
+	for _, t := range lib.Tools {
+		if l.used[t.Name] && t.Risk != tool.Read {
+			p.GoWriters = append(p.GoWriters, t.Name)
+		}
+	}
 	p.Addresses = addresses(p.Commands, lib.Settings.Config.Services)
 	for _, a := range l.agents {
 		if a != nil {

@@ -47,6 +47,8 @@ type Program struct {
 	Tools []string `json:"tools,omitempty"`
 	// Uses is the part of Tools that some agent, step or check can call.
 	Uses []string `json:"uses,omitempty"`
+	// GoWriters is the part of Uses that a Go program supplied, and that may write.
+	GoWriters []string `json:"go_writers,omitempty"`
 	// Addresses holds a hash of the URL of each http tool's [Service], by the tool's name.
 	// By it a rerun knows that a tool now leads elsewhere.
 	Addresses map[string]string `json:"addresses,omitempty"`
