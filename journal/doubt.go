@@ -41,7 +41,8 @@ func doubtfulWrites(ctx context.Context, s Store, run string) (warnings []string
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(unsure)) {
-		warnings = append(warnings, fmt.Sprintf("The call of %s at %s was under way, and may have happened. Check before you make it again.", unsure[key], key))
+		const warning = "The call of %s at %s was under way, and may have happened. Check before you make it again."
+		warnings = append(warnings, fmt.Sprintf(warning, unsure[key], key))
 	}
 	return warnings, nil
 }

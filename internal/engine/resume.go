@@ -165,7 +165,8 @@ type wiredRun struct {
 func (e *wiredRun) checkGoTools(ctx context.Context) error {
 	for _, name := range e.Program.GoWriters {
 		if found, _ := e.Gate.Toolbox.Find(ctx, []string{name}, nil); len(found) == 0 {
-			return refused(fmt.Errorf("the run uses the Go tool %s, which this program lacks\n  Carry it on from a program that has that tool, or cancel it", name))
+			return refused(fmt.Errorf("the run uses the Go tool %s, which this program lacks\n"+
+				"  Carry it on from a program that has that tool, or cancel it", name))
 		}
 	}
 	return nil

@@ -18,7 +18,8 @@ func (rt *Runtime) Pull(ctx context.Context, run string) (p record.Pull, head st
 		return p, "", refusedIfKnown(err)
 	}
 	if c.Change == nil || c.Change.Pull == nil {
-		return p, "", refused(fmt.Errorf("run %s is no review of a pull request as it stands\n  Start one with convoke review --pr, and no paths, --fix or later --base", run))
+		return p, "", refused(fmt.Errorf("run %s is no review of a pull request as it stands\n"+
+			"  Start one with convoke review --pr, and no paths, --fix or later --base", run))
 	}
 	return *c.Change.Pull, c.Change.Head, nil
 }

@@ -57,7 +57,8 @@ func (p *pullReview) run(ctx context.Context, r engine.Review, start *startFlags
 		return refusef("--pr: %w", err)
 	}
 	if narrowed && p.post {
-		return refusef("--base leaves out commits of the pull request, and --post gives a verdict on all of it\n  Leave --base out: only what the last review has not read is read.")
+		return refusef("--base leaves out commits of the pull request, and --post gives a verdict on all of it\n" +
+			"  Leave --base out: only what the last review has not read is read.")
 	}
 	p.tie = from.Tie
 	if from.Memory != nil {

@@ -46,7 +46,7 @@ func factTypes() map[string]*expr.Type {
 		return expr.List(item)
 	}
 	return map[string]*expr.Type{
-		"status":   expr.Enum(string(journal.StatusDone), string(journal.StatusFailed), string(journal.StatusWaiting), string(journal.StatusCancelled)),
+		"status":   expr.Enum("running", "stopped", "waiting", "done", "failed", "cancelled"),
 		"output":   expr.Any(),
 		"error":    expr.Any(),
 		"usage":    expr.Any(),
