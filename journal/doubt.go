@@ -12,8 +12,7 @@ import (
 // doubtfulWrites returns a warning for each outside write whose outcome is not known.
 // A cancelled run asks nobody about those, and people would take them for not made.
 func doubtfulWrites(ctx context.Context, s Store, run string) (warnings []string, err error) {
-	last := map[Key]record.ToolIntent{} // of the calls with no result yet
-	unsure := map[Key]string{}          // the tools of those writes
+	calls := record.NewCalls()
 	for e, err := range s.Events(ctx, run, 0) {
 		if err != nil {
 			return nil, err
@@ -27,22 +26,14 @@ func doubtfulWrites(ctx context.Context, s Store, run string) (warnings []string
 		}
 		switch p := payload.(type) {
 		case record.ToolIntent:
-			last[e.Key] = p
-			if p.WritesOutside() && p.Decision.Runs() {
-				unsure[e.Key] = p.Tool
-			}
+			calls.Start(e.Key, p)
 		case record.Outcome[record.ToolResult]:
-			decision := last[e.Key].Decision
-			delete(last, e.Key)
-			// The refusal of a second attempt says nothing of the first.
-			if decision != record.Refused && decision != record.Denied && (p.Error == nil || p.Error.Kind != FailUnknown) {
-				delete(unsure, e.Key)
-			}
+			calls.Finish(e.Key, p.Error)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(unsure)) {
+	for _, key := range slices.Sorted(maps.Keys(calls.Unsure)) {
 		const warning = "The call of %s at %s was under way, and may have happened. Check before you make it again."
-		warnings = append(warnings, fmt.Sprintf(warning, unsure[key], key))
+		warnings = append(warnings, fmt.Sprintf(warning, calls.Unsure[key].Tool, key))
 	}
 	return warnings, nil
 }

@@ -29,12 +29,11 @@ type memory struct {
 	salt string
 
 	mu      sync.Mutex
-	steered bool                              // whether the run has read text that could steer an agent
-	servers map[string]bool                   // the MCP servers whose descriptions an agent has read
-	open    map[journal.Key]record.ToolIntent // the calls that have no result yet
-	failed  map[sameCall]bool                 // outside writes
-	unsure  map[journal.Key]record.ToolIntent // outside writes with no known outcome
-	written []write                           // outside writes that have not been undone, oldest first
+	steered bool            // whether the run has read text that could steer an agent
+	servers map[string]bool // the MCP servers whose descriptions an agent has read
+	calls   record.Calls
+	failed  map[sameCall]bool // outside writes
+	written []write           // outside writes that have not been undone, oldest first
 	sagas   sagaMemory
 	reused  map[journal.Key]string // the earlier runs that made the writes of reused steps
 	urls    map[string]bool
@@ -69,9 +68,8 @@ func (m *memory) start(c record.Creation, created time.Time) {
 	m.salt = strconv.FormatInt(created.UnixMicro(), 10)
 	m.steered = c.Change != nil
 	m.servers = map[string]bool{}
-	m.open = map[journal.Key]record.ToolIntent{}
+	m.calls = record.NewCalls()
 	m.failed = map[sameCall]bool{}
-	m.unsure = map[journal.Key]record.ToolIntent{}
 	m.sagas = sagaMemory{left: map[sameCall][]leftover{}, takers: map[sameCall][]journal.Key{}}
 	m.reused = map[journal.Key]string{}
 	m.urls = map[string]bool{}
@@ -139,23 +137,16 @@ func (m *memory) offered(list string) {
 }
 
 func (m *memory) started(key journal.Key, intent record.ToolIntent) {
-	m.open[key] = intent
+	m.calls.Start(key, intent)
 	if intent.Rule == standsRule {
 		m.sagas.noteTaker(key, callOf(intent))
-	}
-	if intent.WritesOutside() && intent.Decision.Runs() {
-		m.unsure[key] = intent
 	}
 }
 
 func (m *memory) finished(key journal.Key, out record.Outcome[record.ToolResult]) {
-	intent := m.open[key]
-	delete(m.open, key)
-	if intent.Decision == record.Refused || intent.Decision == record.Denied {
+	intent, refused := m.calls.Finish(key, out.Error)
+	if refused {
 		return
-	}
-	if out.Error == nil || out.Error.Kind != journal.FailUnknown {
-		delete(m.unsure, key)
 	}
 	res := out.Value
 	reach := tools.Reach(intent.Reach)
@@ -182,7 +173,7 @@ func Steers(call record.ToolIntent) bool {
 
 // Writes returns the outside writes that have happened, or may have, and were not undone.
 func (g *Gate) Writes() map[journal.Key]record.ToolIntent {
-	writes := within(&g.memory, g.memory.unsure, "")
+	writes := within(&g.memory, g.memory.calls.Unsure, "")
 	for _, w := range g.memory.within("") {
 		writes[w.key] = w.intent
 	}

@@ -21,7 +21,7 @@ func (g *Gate) Undo(ctx context.Context, s durable.Scope, by Caller) error {
 	for _, key := range slices.Sorted(maps.Keys(reused)) {
 		s.At(key).Note(record.Note{Kind: record.NoteGap, Message: fmt.Sprintf("%s was reused, so its writes stand until run %s is rolled back", key, reused[key])})
 	}
-	unsure := within(&g.memory, g.memory.unsure, s.Key())
+	unsure := within(&g.memory, g.memory.calls.Unsure, s.Key())
 	for _, key := range slices.Sorted(maps.Keys(unsure)) {
 		s.At(key).Note(record.Note{Kind: record.NoteGap, Message: fmt.Sprintf("the call of %s at %s may or may not have happened, and was not undone", unsure[key].Tool, key)})
 		g.memory.doubt(s.Key(), key, unsure[key])
