@@ -46,7 +46,7 @@ func CleanKey(typed string) string { return strings.ToLower(strings.Trim(typed, 
 func (m *Memory) Dismiss(key, by, reason string) (Dismissal, error) {
 	key = CleanKey(key)
 	reason = strings.TrimSpace(reason)
-	i := slices.IndexFunc(m.Findings, func(f Remembered) bool { return f.Key == key })
+	i := m.indexOf(key)
 	switch {
 	case i < 0:
 		return Dismissal{}, fmt.Errorf("%q: %w", text.Clip(key, 40), ErrNoFinding)
@@ -64,17 +64,18 @@ func (m *Memory) Dismiss(key, by, reason string) (Dismissal, error) {
 	return d, nil
 }
 
-// Has reports whether m has a finding with a key.
-func (m Memory) Has(key string) bool {
-	return slices.ContainsFunc(m.Findings, func(f Remembered) bool { return f.Key == key })
+func (m Memory) indexOf(key string) int {
+	return slices.IndexFunc(m.Findings, func(f Remembered) bool { return f.Key == key })
 }
+
+// Has reports whether m has a finding with a key.
+func (m Memory) Has(key string) bool { return m.indexOf(key) >= 0 }
 
 // HasSame reports whether m has a finding with a key, and other has it too: the
 // same complaint about the same code, at the same severity.
 func (m Memory) HasSame(key string, other Memory) bool {
-	hasKey := func(f Remembered) bool { return f.Key == key }
-	i := slices.IndexFunc(m.Findings, hasKey)
-	j := slices.IndexFunc(other.Findings, hasKey)
+	i := m.indexOf(key)
+	j := other.indexOf(key)
 	if i < 0 || j < 0 {
 		return false
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/convoke/convoke/internal/expr"
+	"github.com/convoke/convoke/internal/text/glob"
 	"github.com/convoke/convoke/tool"
 )
 
@@ -113,9 +114,7 @@ func (r Rule) label(list string) string {
 // names reports whether the rule's glob matches a tool's name or one of its
 // tags, in any letter case.
 func (r Rule) names(name string, tags []string) bool {
-	// A slash in an MCP tool's name must not stop a star.
-	fold := func(s string) string { return strings.ReplaceAll(strings.ToLower(s), "/", "\x00") }
-	matches := func(s string) bool { return doublestar.MatchUnvalidated(fold(r.Tool), fold(s)) }
+	matches := func(s string) bool { return glob.MatchName(strings.ToLower(r.Tool), strings.ToLower(s)) }
 	return r.Tool == "" || matches(name) || slices.ContainsFunc(tags, matches)
 }
 
