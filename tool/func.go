@@ -25,7 +25,7 @@ func Func[In, Out any](name, description string, risk Risk, f func(context.Conte
 		if err := json.Unmarshal(args, &in); err != nil {
 			return "", err
 		}
-		if err := text.CheckExact(in); err != nil { // a map holds each number as a float64
+		if err := text.CheckExact(in); err != nil { // a value of type any holds each number as a float64
 			return "", err
 		}
 		out, err := f(ctx, in)

@@ -81,3 +81,17 @@ func TestATypeWithoutASchemaPanicsWithTheToolsName(t *testing.T) {
 	}()
 	returning(make(chan int), nil)
 }
+
+func TestANumberIsNeverRoundedOnItsWayToAFunction(t *testing.T) {
+	type order struct {
+		ID     int64   `json:"id,omitempty"`
+		Weight float64 `json:"weight,omitempty"`
+		Extra  []any   `json:"extra,omitempty"`
+	}
+	f := tool.Func("f", "", tool.Read, func(context.Context, struct{ Order *order }) (string, error) { return "", nil })
+	for fields, exact := range map[string]bool{`"id": 9007199254740993, "weight": 1e30`: true, `"extra": [{"id": 9007199254740993}]`: false} {
+		if _, err := f.Call(t.Context(), tool.Call{Args: []byte(`{"Order": {` + fields + `}}`)}); (err == nil) != exact {
+			t.Errorf("%s gave %v", fields, err)
+		}
+	}
+}

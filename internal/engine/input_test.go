@@ -19,3 +19,12 @@ func TestTypedInputThatIsNotUTF8IsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusedInputIsNotQuotedWithItsSecrets(t *testing.T) {
+	s := tell(t, "-- workflows/w.yaml\ninput: {count: integer}\nsteps: [{value: 1}]", agrees())
+	token := "ghp_" + strings.Repeat("x7Kq2mZ9p", 4)
+	_, err := s.Start(t.Context(), "w", map[string]any{"count": token})
+	if err == nil || strings.Contains(err.Error(), token[:12]) {
+		t.Errorf("the error is %v", err)
+	}
+}

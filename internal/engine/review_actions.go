@@ -165,9 +165,7 @@ func (rt *Runtime) fixable(ctx context.Context, run string) (c record.Creation, 
 
 // choose returns the keys of the findings that were named, by key or id, or of all.
 func choose(found review.Result, dismissals []review.Dismissal, named []string) (keys []string, err error) {
-	findings := slices.DeleteFunc(slices.Clone(found.Findings), func(f review.Finding) bool {
-		return slices.ContainsFunc(dismissals, func(d review.Dismissal) bool { return found.IsCovered(f, d) })
-	})
+	findings := found.Undismissed(dismissals)
 	var all []string
 	for _, f := range findings {
 		all = append(all, f.Key)

@@ -36,3 +36,8 @@ func Remotes(ctx context.Context, dir string) (map[string]string, error) {
 func LeavesOutCommits(ctx context.Context, dir, base, whole, head string) (bool, error) {
 	return workspace.LeavesOutCommits(ctx, dir, base, whole, head)
 }
+
+// Merges reports whether rev is a merge of commit.
+func Merges(ctx context.Context, dir, rev, commit string) bool {
+	return workspace.Merges(ctx, dir, rev, commit)
+}

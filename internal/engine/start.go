@@ -232,9 +232,12 @@ func (d *draft) entry() *spec.Workflow { return d.program.Workflows[d.program.En
 // strict, identity is the part that must be the same. Otherwise it is nil.
 func (d *draft) take(input, identity any) (err error) {
 	d.given = input
-	input, err = d.entry().Input.Validate(d.entry().Input.TrimInput(input))
+	contract := d.entry().Input
+	input, err = contract.Validate(contract.TrimInput(input))
 	if err != nil {
-		return fmt.Errorf("the input of %s: %w\n  It takes %s", d.Workflow, err, d.entry().Input.Type())
+		// The error may quote a value, so that of the masked input is better.
+		_, masked := contract.Validate(contract.TrimInput(d.masker.Input(d.given)))
+		return fmt.Errorf("the input of %s: %w\n  It takes %s", d.Workflow, cmp.Or(masked, err), contract.Type())
 	}
 	d.Input, err = plainjson.Marshal(d.masker.Input(input))
 	d.InputHash = digest.Of(d.Input)

@@ -91,6 +91,13 @@ func (d Dismissal) Covers(f Finding, blob string) bool {
 	return sameFinding && sameThing && squeeze(d.Code) == squeeze(f.Code)
 }
 
+// Undismissed returns the findings of r that none of these dismissals is about.
+func (r Result) Undismissed(dismissals []Dismissal) []Finding {
+	return slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool {
+		return slices.ContainsFunc(dismissals, func(d Dismissal) bool { return r.IsCovered(f, d) })
+	})
+}
+
 // IsCovered reports whether a dismissal, which may be later than r, is about its finding f.
 func (r Result) IsCovered(f Finding, d Dismissal) bool {
 	return d.Covers(f, d.Blob) && !d.isForTwin(f, slices.Concat(r.Findings, r.Dismissed))

@@ -64,7 +64,7 @@ func CheckGlob(glob string) error {
 // folder stands for all that is in it.
 func Matches(globs []string, name string) bool {
 	return slices.ContainsFunc(globs, func(pattern string) bool {
-		if !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
+		if pattern != "**" && !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
 			pattern = "**/" + pattern
 		}
 		pattern = strings.TrimPrefix(path.Clean(pattern), "/")

@@ -109,3 +109,9 @@ func LeavesOutCommits(ctx context.Context, dir, base, whole, head string) (bool,
 	missed, err := g.run(ctx, shared+"\n^"+whole+"\n", "rev-list", "--max-count=1", "--stdin")
 	return missed != "", err
 }
+
+// Merges reports whether rev is a merge of commit, as CI makes one to try a pull request.
+func Merges(ctx context.Context, dir, rev, commit string) bool {
+	merged, err := userGit(dir).run(ctx, "", "rev-parse", "--verify", "--quiet", "--end-of-options", rev+"^2")
+	return err == nil && merged == commit
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/convoke/convoke/internal/app/eval"
+	"github.com/convoke/convoke/internal/app/report/findings"
 	"github.com/convoke/convoke/internal/app/report/plain"
 	"github.com/convoke/convoke/internal/engine"
 	"github.com/convoke/convoke/internal/record"
@@ -141,9 +142,11 @@ func lessonsOf(ctx context.Context, rt *engine.Runtime, run string) (all []lesso
 			return nil, err
 		}
 		if note.Kind == record.NoteRound {
+			found, _ := findings.Parse(note.Value) // a round's value is a review
+			found.Findings = found.Undismissed(rt.Dismissals(found))
 			step := e.Key.Parent().Parent() // a note lies in its round, and that in its step
 			steps = append(steps, step)
-			learnt[step] = lessons.Learn(note.Value, run, e.Time)
+			learnt[step] = lessons.Learn(found, run, e.Time)
 		}
 	}
 	slices.Sort(steps)

@@ -110,6 +110,10 @@ func (p *pullReview) read(ctx context.Context, r *engine.Review) (forge.Start, e
 	if err := fetch.Into(ctx, p.dir); err != nil {
 		return from, refusef("fetching %s: %w", p.target.URL(), err)
 	}
+	if p.post && engine.Merges(ctx, p.dir, r.Head, from.Head) { // no comment can be written on such a commit
+		p.tell([]string{fmt.Sprintf("--head is a trial merge, so the pull request's own head %.7s is reviewed.", from.Head)})
+		r.Head = from.Head
+	}
 	return from, nil
 }
 

@@ -156,3 +156,12 @@ func TestAReviewOfOnlyTheLastCommitsIsNotPosted(t *testing.T) {
 	j.convoke(exitUsage, "post", "part")
 	j.convoke(exitDone, "review", "--pr=1", "--post", "--base=origin/main")
 }
+
+func TestATrialMergeStandsForThePullRequestsHead(t *testing.T) {
+	s := newToldStory(t, []string{"db.py", filler(3)}, []string{"db.py", filler(4)})
+	j := s.newJob()
+	j.convoke(exitDone, "review", "--pr=1") // fetches the head
+	merge := j.clone.Git("commit-tree", s.Head()+"^{tree}", "-p", "origin/main", "-p", s.Head(), "-m", "Merge")
+	output, _ := j.convoke(exitDone, "review", "--pr=1", "--post", "--head="+merge)
+	s.holds(output, "trial merge", "Posted:")
+}

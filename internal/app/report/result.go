@@ -202,7 +202,7 @@ func (s Style) Next(res journal.Result) string {
 	if !s.Traced {
 		step("Trace:", "show", res.Run)
 	}
-	if done && len(lessons.Learn(res.Output, res.Run, time.Time{})) > 0 {
+	if done && len(lessons.Learn(r, res.Run, time.Time{})) > 0 {
 		step("Learn from it:", "lessons", "learn", res.Run)
 	}
 	if len(res.Requests) == 0 {

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"fmt"
 	"io/fs"
 	"slices"
 
@@ -19,8 +20,17 @@ func (p *Project) Lessons() ([]lessons.Lesson, []spec.Problem) {
 	defer done()
 	found, faults := lessons.Read(files, lessons.Accepted)
 	var warnings []spec.Problem
+	warn := func(file, message string) {
+		warnings = append(warnings, spec.Problem{Pos: spec.Pos{File: dir.child(file).String()}, Level: spec.Warning, Message: message})
+	}
 	for _, f := range faults {
-		warnings = append(warnings, spec.Problem{Pos: spec.Pos{File: dir.child(f.File).String()}, Level: spec.Warning, Message: "this lesson is left out: " + f.Err.Error()})
+		warn(f.File, "this lesson is left out: "+f.Err.Error())
+	}
+	agents := newCatalog(p.layers)
+	for _, l := range found {
+		if files, err := agents.Find(spec.AgentStep, l.Critic); err == nil && len(files) == 0 {
+			warn(string(lessons.Accepted), fmt.Sprintf("lesson %s is left out: there is no agent %q", l.ID, l.Critic))
+		}
 	}
 	return found, warnings
 }

@@ -92,7 +92,7 @@ type Server struct {
 type OAuth struct {
 	Grant                  Grant
 	ClientID, ClientSecret string
-	// Scopes, unless nil, replace those that the server asks for at a login.
+	// Scopes, unless nil, replace those that the server names.
 	Scopes []string
 	// Port is where a login waits for the browser. Zero means any.
 	Port int

@@ -111,7 +111,7 @@ func (r reader) oauthKeys(o *OAuth) keys {
 		"grant":         to(&o.Grant, oneOf(r, AuthorizationCode, ClientCredentials)).doc("client_credentials needs no person to log in."),
 		"client_id":     to(&o.ClientID, r.text()).doc("For a server at which Convoke cannot register itself."),
 		"client_secret": to(&o.ClientSecret, r.text()),
-		"scopes":        to(&o.Scopes, eachWord(r, r.text())).doc("What a login asks for, in place of what the server names."),
+		"scopes":        to(&o.Scopes, eachWord(r, r.text())).doc("What a token is asked for, in place of what the server names."),
 		"port":          to(&o.Port, r.count(1, 65535)).doc("The port in http://localhost:PORT/callback."),
 	}
 }

@@ -2,32 +2,22 @@ package lessons
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/text"
 )
 
-type finding struct {
-	Severity, File, Issue, Evidence string
-	Critics                         []string
-	Verified, Disputed              bool
-}
-
-// Learn returns a lesson for each confirmed P0 or P1 in the value of a verify
-// step, whether it stands or was fixed. Their Eval is left empty.
-func Learn(review json.RawMessage, run string, date time.Time) []Lesson {
-	var r struct{ Findings, Fixed []finding }
-	if json.Unmarshal(review, &r) != nil {
-		return nil
-	}
+// Learn returns a lesson for each confirmed P0 or P1 of a review, whether it stands
+// or was fixed. Their Eval is left empty.
+func Learn(r review.Result, run string, date time.Time) []Lesson {
 	var learnt []Lesson
 	for _, f := range slices.Concat(r.Findings, r.Fixed) {
-		if !f.Verified || f.Disputed || f.Severity == "P2" || len(f.Critics) == 0 || strings.HasPrefix(f.Critics[0], "check:") || f.Evidence == "reported" {
+		if !teaches(f) {
 			continue
 		}
 		l := Lesson{Text: oneLine(f.Issue), Critic: f.Critics[0], Paths: []string{neighbours(f.File)}, Run: run, Date: date.UTC().Format(time.DateOnly)}
@@ -38,6 +28,13 @@ func Learn(review json.RawMessage, run string, date time.Time) []Lesson {
 		}
 	}
 	return learnt
+}
+
+// teaches reports whether a finding is serious, confirmed and a critic's own. What a
+// program has reported, it will report again.
+func teaches(f review.Finding) bool {
+	byCritic := len(f.Critics) > 0 && f.Evidence != review.Reported
+	return byCritic && f.Verified && !f.Disputed && f.Severity != review.P2
 }
 
 func oneLine(s string) string {

@@ -18,7 +18,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/convoke/convoke/internal/text/glob"
+	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/text/yamlfile"
 )
 
@@ -47,7 +47,7 @@ type Lesson struct {
 	ID     string `json:"id" yaml:"-"`
 	Text   string `json:"text" yaml:"text"`
 	Critic string `json:"critic" yaml:"critic"`
-	// Paths are globs from the project's top.
+	// Paths are globs, as [review.Matches] reads them.
 	Paths []string `json:"paths" yaml:"paths"`
 	Run   string   `json:"run" yaml:"run"`
 	Date  string   `json:"date" yaml:"date"`
@@ -160,9 +160,7 @@ func Prompt(all []Lesson, critic string, paths []string) string {
 }
 
 func (l Lesson) covers(paths []string) bool {
-	return slices.ContainsFunc(l.Paths, func(pattern string) bool {
-		return slices.ContainsFunc(paths, func(name string) bool { return glob.Match(pattern, name) })
-	})
+	return slices.ContainsFunc(paths, func(name string) bool { return review.Matches(l.Paths, name) })
 }
 
 // Off reports whether the environment keeps all lessons out of prompts.

@@ -1,12 +1,15 @@
 package lessons
 
 import (
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"strings"
 	"testing"
 	"testing/fstest"
 	"time"
+
+	"github.com/convoke/convoke/internal/review"
 )
 
 const good = "text: Check the owner.\ncritic: security-critic\npaths: [api/**]\nrun: r-1\ndate: 2026-03-02\neval: proof\n"
@@ -76,13 +79,30 @@ func TestAPromptGetsOnlyTheNewestMatchingLines(t *testing.T) {
 }
 
 func TestOnlyConfirmedFindingsOfCriticsTeach(t *testing.T) {
-	got := Learn([]byte(`{"findings": [
+	var r review.Result
+	err := json.Unmarshal([]byte(`{"findings": [
 		{"severity": "P0", "issue": "Unchecked.", "critics": ["a"]},
 		{"severity": "P0", "issue": "Disputed.", "critics": ["a"], "verified": true, "disputed": true},
 		{"severity": "P2", "issue": "Small.", "critics": ["a"], "verified": true},
-		{"severity": "P0", "issue": "A check.", "critics": ["check:test"], "verified": true}],
-	"fixed": [{"severity": "P1", "file": "app/[id]/page.tsx", "issue": "No\nowner\u202e check.", "critics": ["a", "b"], "verified": true}]}`), "r-1", time.Unix(0, 0))
+		{"severity": "P0", "issue": "A check.", "critics": ["check:test"], "evidence": "reported", "verified": true}],
+	"fixed": [{"severity": "P1", "file": "app/[id]/page.tsx", "issue": "No\nowner\u202e check.", "critics": ["a", "b"], "verified": true}]}`), &r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := Learn(r, "r-1", time.Unix(0, 0))
 	if len(got) != 1 || got[0].Text != "No owner check." || got[0].check() != nil || !got[0].covers([]string{"app/[id]/edit.tsx"}) || got[0].covers([]string{"app/i/page.tsx"}) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestPathsAreReadAsInGitignore(t *testing.T) {
+	for _, pattern := range []string{"src", "src/", "./src/**", "/src", "*.py", "**"} {
+		l := Lesson{Paths: []string{pattern}}
+		if !l.covers([]string{"src/pay/due.py"}) {
+			t.Errorf("%q does not cover the file", pattern)
+		}
+		if l.covers([]string{""}) != (pattern == "**") {
+			t.Errorf("%q is wrong about an artifact", pattern)
+		}
 	}
 }

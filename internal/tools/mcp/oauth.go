@@ -38,7 +38,7 @@ func authorizer(stateDir, server string, config spec.Server) (auth.OAuthHandler,
 			Credentials: credentials(config.OAuth),
 			HTTPClient:  &http.Client{Timeout: authTimeout},
 		})
-		return &ownAccount{handler: h}, err
+		return &ownAccount{handler: h, scopes: config.OAuth.Scopes}, err
 	}
 	return &savedLogin{server: server, file: loginFile(stateDir, config)}, nil
 }
@@ -69,6 +69,7 @@ func credentials(o spec.OAuth) *oauthex.ClientCredentials {
 type ownAccount struct {
 	mu      sync.Mutex
 	handler *extauth.ClientCredentialsHandler
+	scopes  []string
 }
 
 func (a *ownAccount) TokenSource(ctx context.Context) (oauth2.TokenSource, error) {
@@ -81,6 +82,11 @@ func (a *ownAccount) Authorize(_ context.Context, req *http.Request, resp *http.
 	if resp.StatusCode != http.StatusUnauthorized { // a 403 may come from a tool that ran, and the SDK would call it again
 		resp.Body.Close()
 		return fmt.Errorf("it answered %s", resp.Status)
+	}
+	if len(a.scopes) > 0 { // the SDK has no setting for them, and asks for those of the first challenge
+		const header = "Www-Authenticate"
+		ours := fmt.Sprintf("Bearer scope=%q", strings.Join(a.scopes, " "))
+		resp.Header[header] = append([]string{ours}, resp.Header[header]...)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -1,9 +1,11 @@
 package mcp_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -28,6 +30,9 @@ type guarded struct {
 	access, refresh, challenge string
 	issued, lifetime           int
 	denies                     bool
+	scope                      string
+	// forbidden counts the calls of a tool that answers 403.
+	forbidden int
 	// open lets anyone list the tools.
 	open bool
 }
@@ -52,6 +57,13 @@ func newGuarded(t *testing.T) *guarded {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
+		body, _ := io.ReadAll(r.Body)
+		if bytes.Contains(body, []byte("top secret")) {
+			g.change(func() { g.forbidden++ })
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		handler.ServeHTTP(w, r)
 	})
 	serveJSON := func(pattern string, status int, text string) {
@@ -98,6 +110,7 @@ func (g *guarded) token(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, `{"error": "invalid_grant"}`)
 		return
 	}
+	g.scope = r.FormValue("scope")
 	g.issued++
 	g.access = fmt.Sprint("access-token-", g.issued)
 	g.refresh = fmt.Sprint("refresh-token-", g.issued)
@@ -198,12 +211,18 @@ func TestClientCredentialsNeedNoPerson(t *testing.T) {
 	g, m := newGuarded(t), plain(t)
 	m.Env["SECRET"] = "our-secret"
 	config := g.config()
-	config.OAuth = spec.OAuth{Grant: spec.ClientCredentials, ClientID: "us", ClientSecret: "${SECRET}"}
+	config.OAuth = spec.OAuth{Grant: spec.ClientCredentials, ClientID: "us", ClientSecret: "${SECRET}", Scopes: []string{"read"}}
 	r := connect(t, m, config, mcp.Options{}, nil)
 	g.change(func() { g.access = "" })
 	if got := r.must("search", "{}"); got != "search" {
 		t.Errorf("the result is %q", got)
 	}
+	_, err := r.call(t.Context(), "whoami", `{"about": "top secret"}`)
+	g.change(func() {
+		if err == nil || g.forbidden != 1 || g.scope != "read" {
+			t.Errorf("a forbidden call was sent %d times, with the scope %q, and gave %v", g.forbidden, g.scope, err)
+		}
+	})
 }
 
 func TestAServerThatListsItsToolsForAnyoneHasALoginWhoseTokenNoErrorShows(t *testing.T) {
