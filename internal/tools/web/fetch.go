@@ -10,7 +10,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"mime"
 	"net"
 	"net/http"
@@ -18,9 +17,6 @@ import (
 	"net/url"
 	"path"
 	"strings"
-
-	readability "codeberg.org/readeck/go-readability/v2"
-	"golang.org/x/net/html"
 
 	"github.com/convoke/convoke/internal/provider/media"
 	"github.com/convoke/convoke/internal/tools"
@@ -105,45 +101,17 @@ func (r reply) isMedia() bool {
 
 // text returns a reply as readable text.
 func (r reply) text() (string, error) {
-	contentType := cmp.Or(r.contentType, http.DetectContentType(r.body))
+	sniffed := http.DetectContentType(r.body)
+	contentType := cmp.Or(r.contentType, sniffed)
 	kind, _, _ := mime.ParseMediaType(contentType) // a bad parameter still leaves the kind
 	declared := charsetOf(r.contentType)
 	switch {
 	case len(r.body) == 0:
 		return "", errors.New("the page is empty")
 	case kind == "text/html", kind == "application/xhtml+xml":
-		return readable(strings.NewReader(decode(r.body, declared, metaCharset(r.body))), r.url)
-	case strings.HasPrefix(kind, "text/"), strings.HasSuffix(kind, "json"), strings.HasSuffix(kind, "xml"), strings.HasSuffix(kind, "yaml"):
+		return readable(decode(r.body, declared, metaCharset(r.body)), r.url)
+	case strings.HasPrefix(kind, "text/"), strings.HasPrefix(sniffed, "text/"):
 		return decode(r.body, declared), nil
 	}
 	return "", fmt.Errorf("the page is %s, and only text, pictures and PDFs can be read", contentType)
-}
-
-// readable returns a page's title and main text, with each link's address
-// after it so that an agent can follow it.
-func readable(page io.Reader, at *url.URL) (string, error) {
-	doc, err := html.Parse(page)
-	if err != nil {
-		return "", fmt.Errorf("reading the page: %w", err)
-	}
-	parser := readability.NewParser()
-	parser.MaxElemsToParse = maxElements
-	article, err := parser.ParseAndMutate(doc, at)
-	if err != nil {
-		return "", fmt.Errorf("reading the page: %w", err)
-	}
-	if article.Node == nil {
-		return "", errors.New("the page has no readable text. It may need JavaScript")
-	}
-	for n := range article.Node.Descendants() {
-		for _, a := range n.Attr {
-			if n.Data == "a" && a.Key == "href" && strings.HasPrefix(a.Val, "http") {
-				n.AppendChild(&html.Node{Type: html.TextNode, Data: " <" + a.Val + ">"})
-			}
-		}
-	}
-	var text strings.Builder
-	text.WriteString(article.Title() + "\n\n")
-	err = article.RenderText(&text)
-	return strings.TrimSpace(text.String()), err
 }

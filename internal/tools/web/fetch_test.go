@@ -108,6 +108,13 @@ func TestPagesBecomeText(t *testing.T) {
 	for _, c := range []struct{ contentType, body, want string }{
 		{"text/html", `<title>Flood</title><script>clutter()</script><nav>clutter</nav><article><p>` + story + `<a href="/map">Map</a></p></article>`,
 			"Flood\n\n" + story + "Map <http://site.test/map>"},
+		{"text/html", `<p>10<sup>6</sup> for <del>$20</del> <ins>$15</ins><span hidden>clutter</span></p>` + "<pre>if a:\n  b</pre>",
+			"10^(6) for ~~$20~~ $15\n\nif a:\n  b"},
+		{"text/html", `<table><tr><th>Plan<th>SSO<th>Audit<tr><td>Free<td><td><p><img alt=Yes><tr><td colspan=3>Ask</table>`,
+			"| Plan | SSO | Audit\n| Free | | Yes\n| Ask (spans 3 columns)"},
+		{"text/html", `<base href="/v2/"><p>clutter<main><section id=pagination><a href=next>Pages</a></section><aside>Careful.</aside></main>`,
+			"Pages <http://site.test/v2/next>\n\nCareful."},
+		{"application/javascript", "draw()", "draw()"},
 		{"text/html; charset=iso-8859-1", "<p>caf\xe9</p>", "café"},
 		{"text/html", "<meta charset=euc-kr><p>\xc7\xd1</p>", "한"},
 		{"text/html", script + "<meta charset=utf-8><p>한</p>", "한"},

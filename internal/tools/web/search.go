@@ -109,11 +109,21 @@ func results(body []byte) (string, error) {
 	var r struct {
 		Results []hit
 		Web     struct{ Results []hit }
+		// These say why an engine that answered 200 has nothing.
+		Error        any
+		Unresponsive []any `json:"unresponsive_engines"`
 	}
 	if err := json.Unmarshal(body, &r); err != nil {
 		return "", fmt.Errorf("the search engine's reply is not a list of results. Check search in config.yaml: %w", err)
 	}
 	hits := append(r.Results, r.Web.Results...)
+	switch {
+	case len(hits) > 0:
+	case r.Error != nil:
+		return "", fmt.Errorf("the search failed: %v", r.Error)
+	case len(r.Unresponsive) > 0:
+		return "", fmt.Errorf("nothing was found, but these engines did not answer: %v", r.Unresponsive)
+	}
 	var entries []string
 	for i, h := range hits[:min(len(hits), maxResults)] {
 		entries = append(entries, fmt.Sprintf("%d. %s\n%s\n%s", i+1, h.Title, h.URL, cmp.Or(h.Content, h.Description)))

@@ -70,3 +70,15 @@ func TestAMissingSettingIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestASearchThatFailedIsNotOneThatFoundNothing(t *testing.T) {
+	for reply, cause := range map[string]string{
+		`{"results": [], "unresponsive_engines": [["google", "CAPTCHA"]]}`: "CAPTCHA",
+		`{"error": "quota exceeded"}`:                                      "quota",
+	} {
+		got, err := search(t, "searxng", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, reply) })
+		if err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%s gave %q, %v", reply, got, err)
+		}
+	}
+}
