@@ -106,12 +106,12 @@ func (d *draft) checkSomeAgentTakes(ctx context.Context, part model.Part) error 
 // vision returns how the named model takes files. One that the program supplies
 // is sent them, unless config.yaml says otherwise.
 func (p *Project) vision(ctx context.Context, name string) media.Vision {
-	known := cmp.Or(p.config.Models[name].Vision, media.VisionOf(name))
-	switch {
-	case known != "":
-		return known
+	switch configured := p.config.Models[name].Vision; {
+	case configured != "":
+		return configured
 	case p.supplied(name).Model != nil:
-		return media.Any
+		return cmp.Or(media.VisionOf(name), media.Any)
 	}
-	return p.catalog.LocalVision(ctx, name)
+	// A local server knows better than a name such as claude-distill.
+	return cmp.Or(p.catalog.LocalVision(ctx, name), media.VisionOf(name))
 }

@@ -37,6 +37,7 @@ type Endpoint struct {
 	Model    model.Model
 	Provider string
 	Name     string // the provider's own name for the model
+	Cloud    string // that serves it, if one does
 	Info     model.Info
 	// RPM and Concurrency limit all calls to Provider, unless they are zero.
 	RPM, Concurrency int
@@ -130,6 +131,7 @@ func (c *Catalog) Open(ctx context.Context, name string) (Endpoint, error) {
 		Model:       adapter,
 		Provider:    p.name,
 		Name:        strings.TrimPrefix(name, p.name+"/"),
+		Cloud:       string(p.Cloud),
 		Info:        info,
 		RPM:         p.RPM,
 		Concurrency: p.Concurrency,

@@ -40,7 +40,8 @@ func (p *provider) askLocal(ctx context.Context, path, body string) gjson.Result
 	if err != nil || !p.local {
 		return gjson.Result{}
 	}
-	root := base.Scheme + "://" + base.Host + strings.TrimSuffix(strings.TrimRight(base.EscapedPath(), "/"), "/v1")
+	prefix, _, _ := strings.Cut(base.EscapedPath()+"/", "/v1/") // the URL may be that of a whole endpoint
+	root := base.Scheme + "://" + base.Host + strings.TrimRight(prefix, "/")
 	method := http.MethodGet
 	if body != "" {
 		method = http.MethodPost

@@ -43,7 +43,7 @@ func (p *Pool) CheckFiles(ctx context.Context, models []string, files []model.Pa
 	for _, name := range models {
 		e, err := p.Open(ctx, name)
 		if err == nil {
-			err = media.Viewer{Name: name, Vision: p.Vision(ctx, name), Context: e.Info.Context}.Check(files)
+			err = media.Viewer{Name: name, Cloud: e.Cloud, Vision: p.Vision(ctx, name), Context: e.Info.Context}.Check(files)
 		}
 		if err == nil {
 			return nil

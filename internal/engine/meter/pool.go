@@ -18,7 +18,9 @@ type Endpoint struct {
 	Model model.Model
 	// Name is the provider's own name for the model.
 	Provider, Name string
-	Info           model.Info
+	// Cloud names the cloud that serves it, if one does.
+	Cloud string
+	Info  model.Info
 	// RPM and Concurrency bound the calls to the provider, unless zero.
 	RPM, Concurrency int
 	// Caches says that the provider caches the prefixes of prompts.

@@ -64,11 +64,30 @@ func Inspect(name string, data []byte) (model.Part, error) {
 // isCutShort looks for the mark that ends a file. Decoding a picture would tell more,
 // but may take hundreds of megabytes. Cameras and editors put other data after the mark.
 func isCutShort(kind model.MediaType, data []byte) bool {
-	if kind == model.WebP { // its header gives the size of all that follows the first 8 bytes
+	lacks := func(mark string, from int) bool { return !bytes.Contains(data[max(from, 0):], []byte(mark)) }
+	switch kind {
+	case model.WebP: // its header gives the size of all that follows the first 8 bytes
 		return int64(binary.LittleEndian.Uint32(data[4:])) > int64(len(data)-8)
+	case model.JPEG: // a thumbnail in its header has a mark of its own
+		return lacks("\xff\xd9", jpegHeaderSize(data))
+	case model.GIF: // so short a mark also occurs by chance
+		return lacks("\x00;", len(data)-1024)
+	case model.PDF: // one that is made for the web also has a mark near its start
+		return lacks("%%EOF", bytes.LastIndex(data, []byte("obj")))
+	case model.PNG:
 	}
-	end := map[model.MediaType]string{model.PNG: "IEND", model.JPEG: "\xff\xd9", model.GIF: "\x00;", model.PDF: "%%EOF"}[kind]
-	return !bytes.Contains(data, []byte(end))
+	return lacks("IEND", 0)
+}
+
+// jpegHeaderSize passes over the segments that come before a JPEG's pixels. Each has
+// 0xFF, a byte for its kind, and two for its length.
+func jpegHeaderSize(data []byte) int {
+	const pixels = 0xDA
+	at := 2
+	for at+4 <= len(data) && data[at] == 0xFF && data[at+1] != pixels && data[at+1] != 0xFF {
+		at += 2 + int(binary.BigEndian.Uint16(data[at+2:]))
+	}
+	return min(at, len(data))
 }
 
 func measure(kind model.MediaType, data []byte) (width, height int, err error) {

@@ -96,7 +96,7 @@ func TestTokensFollowEachProvidersFormula(t *testing.T) {
 
 // onePage returns a PDF of one page, with a stream that has this dictionary.
 func onePage(dictionary string, data []byte) []byte {
-	return fmt.Appendf(mediatest.PDF(1), "9 0 obj\n<< %s >>\nstream\n%s\nendstream\nendobj\n", dictionary, data)
+	return fmt.Appendf(mediatest.PDF(1), "9 0 obj\n<< %s >>\nstream\n%s\nendstream\nendobj\n%%%%EOF\n", dictionary, data)
 }
 
 func TestAPageOfSmallPrintIsReservedByItsText(t *testing.T) {
@@ -147,7 +147,7 @@ func TestAModelIsSentOnlyWhatItTakes(t *testing.T) {
 		{claude, slices.Repeat([]model.Part{picture(2001, 10)}, 21), "2000 a side"},
 		{claude, slices.Repeat([]model.Part{picture(1, 1)}, 601), "601 pictures"},
 		{claude, slices.Repeat([]model.Part{heavy}, 5), "25 MB of files"},
-		{media.Viewer{Name: "bedrock/claude", Vision: media.Claude}, []model.Part{heavy}, "the limit for a picture is 3.75 MB"},
+		{media.Viewer{Name: "tokyo/claude", Cloud: "bedrock", Vision: media.Claude}, []model.Part{heavy}, "the limit for a picture is 3.75 MB"},
 		{media.Viewer{Vision: media.Claude, Context: 200_000}, []model.Part{book}, "book.pdf: that makes 101 pages"},
 		{media.Viewer{Vision: media.Pictures}, []model.Part{book}, "no PDF"},
 		{media.Viewer{Vision: media.None}, []model.Part{heavy}, "reads only text"},
@@ -170,4 +170,19 @@ func FuzzInspect(f *testing.F) {
 			t.Errorf("%d by %d with %d pages has no sound count", p.Width, p.Height, p.Pages)
 		}
 	})
+}
+
+func TestAMarkNearAFilesStartIsNotItsEnd(t *testing.T) {
+	var plain bytes.Buffer
+	_ = jpeg.Encode(&plain, image.NewGray(image.Rect(0, 0, 30, 20)), nil)
+	thumbnail := []byte("\xff\xe1\x00\x06\xff\xd8\xff\xd9")
+	photo := slices.Concat(plain.Bytes()[:2], thumbnail, plain.Bytes()[2:])
+	forTheWeb := append([]byte("%PDF-1.5\n%%EOF\n"), mediatest.PDF(1)...)
+	for _, data := range [][]byte{photo, forTheWeb} {
+		_, whole := media.Inspect("scan", data)
+		_, cut := media.Inspect("scan", data[:len(data)-6])
+		if whole != nil || cut == nil {
+			t.Errorf("%.4q gave %v, and without its end %v", data, whole, cut)
+		}
+	}
 }

@@ -97,6 +97,7 @@ type limits struct {
 // A Viewer is a model, with what decides the files that it takes.
 type Viewer struct {
 	Name    string // PROVIDER/MODEL
+	Cloud   string // that serves it, if one does
 	Vision  Vision
 	Context int
 }
@@ -107,7 +108,7 @@ func (v Viewer) limits(pictures int) limits {
 		return l
 	}
 	l = limits{side: 8000, pictureBytes: 7_500_000, bytes: 23_000_000, pictures: 600, pages: 600}
-	if strings.HasPrefix(v.Name, "bedrock/") || strings.HasPrefix(v.Name, "vertex/") {
+	if v.Cloud == "bedrock" || v.Cloud == "vertex" {
 		l.pictureBytes = 3_750_000
 	}
 	if v.Context > 0 && v.Context <= 200_000 {
