@@ -162,6 +162,22 @@ func TestAPromptThatIsTooLongIsCompactedIfTheNextModelIsOfNoUse(t *testing.T) {
 	gateway(t, server, agent("a", "tools: [look]"), "lab/m, lab/unpaid", "", new(world).tool("look", tool.Read)).run("a", "Go.").gives(`{"text": "Done."}`)
 }
 
+func TestAfterACompactionAnAgentHasItsNotesAndMayReadAgain(t *testing.T) {
+	look, tooLong := pt.Use("look", `{"what": "it"}`), pt.Reply{Status: 400, Text: "prompt is too long"}
+	notes := pt.Say("<think>Hmm.</think>I have paid.")
+	replies := []pt.Reply{look, look, tooLong, notes, look, notes, pt.Say("Done.")}
+	var last string
+	server := pt.Start(t, func(r *pt.Request) (reply pt.Reply) {
+		last = r.Prompt()
+		reply, replies = replies[0], replies[1:]
+		return reply
+	})
+	gateway(t, server, agent("a", "tools: [look]"), "lab/m", "", new(world).tool("look", tool.Read)).run("a", "Go.").gives(`{"text": "Done."}`)
+	if !strings.Contains(last, "I have paid.") || strings.Contains(last, "Hmm.") {
+		t.Errorf("it was told %.300s", last)
+	}
+}
+
 func TestAReplysLimitIsLoweredToShareASmallContext(t *testing.T) {
 	server := pt.Start(t, func(r *pt.Request) pt.Reply {
 		if r.MaxOutput > 16000 {

@@ -91,6 +91,7 @@ func TestNothingFromACheckoutIsRun(t *testing.T) {
 func TestSharedPathsAreCopiesAndSetupRunsOnce(t *testing.T) {
 	r := committed(t, "web/a", "1", ".gitignore", "node_modules\nout\n").Write("web/node_modules/m/x", "dep", "out", "not shared")
 	r.Link("web/node_modules/self", r.Path("web/a"))
+	check(os.Mkdir(r.Path("web/node_modules/empty"), 0o777))
 	s, _, start := begin(t, r)
 	calls := 0
 	w := s.Workspace("run", "main", start, workspace.Options{
@@ -107,10 +108,12 @@ func TestSharedPathsAreCopiesAndSetupRunsOnce(t *testing.T) {
 	wantError(t, err, "no network")
 	command(t, w, func(c *gittest.Repo) {
 		wantText(t, c.Read("web/node_modules/m/x")+c.Read("web/a"), "dep1")
+		must(os.Stat(c.Path("web/node_modules/empty")))
 		c.Write("web/node_modules/m/x", "changed", "web/node_modules/self", "2").Remove(".gitignore")
 	})
 	wantFiles(t, files(t, w), "web/a", "2")
 	wantFiles(t, os.DirFS(must(w.Checkout(t.Context()))), "web/a", "2", "web/node_modules/m/x", "changed", "web/node_modules/self", "link", "node_modules/fetched", "f")
+	wantText(t, w.StandsFor(), must(filepath.EvalSymlinks(r.Dir)))
 	if got := r.Read("web/node_modules/m/x") + r.Read("web/a"); got != "dep1" || calls != 2 {
 		t.Errorf("the user has %q, after %d setups", got, calls)
 	}

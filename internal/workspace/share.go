@@ -77,6 +77,9 @@ func (c *checkout) copyShared(ctx context.Context) error {
 		switch {
 		case d.IsDir() && (isGitName(d.Name()) || os.SameFile(info, stores) || !shared && !c.mayHoldShared(name)):
 			return fs.SkipDir
+		case d.IsDir() && shared:
+			_ = to.MkdirAll(name, 0o777) // for the sake of an empty one, which a recorded file may have replaced
+			return nil
 		case !shared || !isFileOrLink(info) || isGitName(d.Name()):
 			return nil
 		}

@@ -75,11 +75,11 @@ func (w *Workspace) ForkInstalled(key string) *Workspace {
 }
 
 // StandsFor returns the top of the user's files, if the checkout may stand in for
-// them. It must follow [Workspace.Checkout].
+// them, as it must if it has copies of what they installed. It must follow [Workspace.Checkout].
 func (w *Workspace) StandsFor() string {
 	w.busy.Lock()
 	defer w.busy.Unlock()
-	if !w.options.standIn || w.checkout == nil {
+	if !w.options.standIn && len(w.options.Share) == 0 || w.checkout == nil {
 		return ""
 	}
 	return w.checkout.project.top

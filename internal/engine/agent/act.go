@@ -17,6 +17,7 @@ import (
 	"github.com/convoke/convoke/internal/tools"
 	"github.com/convoke/convoke/journal"
 	"github.com/convoke/convoke/model"
+	"github.com/convoke/convoke/tool"
 )
 
 const (
@@ -177,6 +178,7 @@ func (a *session) clarify(ctx context.Context, s durable.Scope, question string)
 
 // A repeat counts the times that one call has given the same result in a row.
 type repeat struct {
+	reads  bool
 	count  int
 	result *string
 }
@@ -197,12 +199,13 @@ func (r *repeat) saw(text string) {
 func (a *session) countRepeats(s durable.Scope, calls []model.Call) ([]*repeat, error) {
 	tallies := make([]*repeat, len(calls))
 	for i, c := range calls {
-		if t := a.toolset.byWire[c.Name]; t != nil && t.Reach == tools.Agent {
+		t := a.toolset.byWire[c.Name]
+		if t != nil && t.Reach == tools.Agent {
 			continue // counted under the step, whatever the answer
 		}
 		key := c.Name + "\n" + normalised(c.Args) + "\n" + gate.StateOf(a.place.Workspace).Tree
 		if a.used.repeats[key] == nil {
-			a.used.repeats[key] = new(repeat)
+			a.used.repeats[key] = &repeat{reads: t != nil && t.Risk == tool.Read}
 		}
 		tallies[i] = a.used.repeats[key]
 		tallies[i].count++

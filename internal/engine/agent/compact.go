@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -34,6 +35,7 @@ func (a *session) needsCompaction() bool {
 func (a *session) compact(ctx context.Context, s durable.Scope) error {
 	a.tell(summarise)
 	res, err := a.call(ctx, s, true, true)
+	notes := withoutThinking(res.Message.Text)
 	switch {
 	case err != nil:
 		return err
@@ -41,14 +43,16 @@ func (a *session) compact(ctx context.Context, s durable.Scope) error {
 		return a.overflowed(ctx, s, res.TooLong)
 	case a.used.filled == 1 && a.turnsLeft() > 1:
 		return a.compact(ctx, s.Sub("compact")) // with more room
-	case strings.TrimSpace(res.Message.Text) == "", startsWithCall(res.Message.Text):
+	case strings.TrimSpace(notes) == "", startsWithCall(notes):
 		return a.fault(journal.FailAgent, "wrote no notes when its conversation had to be compacted")
 	}
 	a.conversation = a.conversation.With(nil)
 	a.conversation.QuoteInText(a.outputAt(s.Key(), res.Message.Text))
 	a.next = a.opening
-	a.tell(resumeNotes + block("notes", text.Head(res.Message.Text, max(a.resultRoom(1), 2<<10))))
+	a.tell(resumeNotes + block("notes", text.Head(notes, max(a.resultRoom(1), 2<<10))))
 	a.used.overflows = 0
+	// What it had read is gone, so to read it again is no loop.
+	maps.DeleteFunc(a.used.repeats, func(_ string, r *repeat) bool { return r.reads })
 	a.markSafe()
 	return nil
 }

@@ -108,7 +108,7 @@ func TestUndoSeesTheArgumentsAndTheResult(t *testing.T) {
 	charge := command.New("charge", &spec.Command{
 		Outside: true,
 		Output:  expr.FromType(expr.Object(expr.Field{Name: "id", Type: expr.String()})),
-		Run:     argv(t, "sh", "-c", `echo warning >&2; echo '{"id": "ch_1"}'`, "${{ args.who }}"),
+		Run:     argv(t, "sh", "-c", `echo warning >&2; printf '\357\273\277{"id": "ch_1"}'`, "${{ args.who }}"),
 		Undo:    argv(t, "touch", "${{ args.who }} ${{ result.id }}"),
 	}, m.Sandbox)
 	c := with("who", "a b")
@@ -147,6 +147,15 @@ func TestAFailureShowsTheEndOfItsOutputMasked(t *testing.T) {
 	if len(got) > 32<<10 || !utf8.ValidString(got) || strings.Contains(got, "sesame") ||
 		!strings.HasPrefix(got, "exit status 2") || !strings.HasSuffix(got, "the cause") {
 		t.Errorf("got %d bytes: %.100s", len(got), got)
+	}
+}
+
+func TestTheEndOfAnOutputFitsASmallContext(t *testing.T) {
+	c := with("v", 1)
+	c.MaxResult = 4000
+	_, err := outside(t, sandboxtest.New(t, sandbox.None), "sh", "-c", "seq 20000; echo FAILED; exit 1").Run(t.Context(), c)
+	if err == nil || len(err.Error()) > c.MaxResult || !strings.HasSuffix(err.Error(), "FAILED") {
+		t.Error(err)
 	}
 }
 

@@ -15,10 +15,11 @@ import (
 )
 
 // Long output keeps its start and, since that is where a failure is explained,
-// more of its end. Together they stay under the gate's cap.
+// more of its end.
 const (
-	shownHead = 6 << 10
-	shownTail = 24 << 10
+	maxShown = 30 << 10
+	// forRemarks is left free for what stands around the output, such as the exit status.
+	forRemarks = 256
 )
 
 // A job is one run of a program on behalf of a call.
@@ -48,7 +49,10 @@ func (j job) run(ctx context.Context, sb *sandbox.Sandbox, call tools.Call) (str
 	if j.wantJSON && out.Cut() { // no error, which would say that it had no effect
 		return "The command printed more than its limit of 2 MiB.", nil
 	}
-	if j.wantJSON || j.whole || call.Whole {
+	if j.wantJSON {
+		return text.TrimBOM(out.Raw()), nil
+	}
+	if j.whole || call.Whole {
 		return out.Raw(), nil
 	}
 	return shown(call, out.Raw()), nil
@@ -123,7 +127,11 @@ func shown(call tools.Call, output string) string {
 	if call.Masker != nil {
 		output = call.Mask(output)
 	}
-	return text.Ends(output, shownHead, shownTail)
+	room := maxShown
+	if call.MaxResult > 2*forRemarks { // or else the gate would cut off the end
+		room = min(room, call.MaxResult-forRemarks)
+	}
+	return text.Ends(output, room/5, room-room/5)
 }
 
 func failure(err error, output string) error {

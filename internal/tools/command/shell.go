@@ -33,7 +33,8 @@ func surroundings(b sandbox.Backend) string {
 	const confined = "Only the workspace and $TMPDIR are writable. "
 	switch b {
 	case sandbox.Bubblewrap:
-		return confined + "There is no network but localhost. A server started with & keeps running for later calls."
+		return confined + "There is no network but localhost. A server started with & keeps running for later calls, " +
+			"and must write its log to $TMPDIR."
 	case sandbox.Landlock, sandbox.Seatbelt:
 		return confined + "There is no network, not even localhost."
 	default:

@@ -37,8 +37,8 @@ func write(ctx context.Context, c call, a struct{ Path, Content string }) (strin
 		return "", errMask
 	}
 	// A model is shown neither line endings nor a byte order mark, so it cannot keep them.
-	if usesCRLF(old) {
-		content = toCRLF(content)
+	if strings.Contains(old, "\r\n") {
+		content = keepEndings(old, content, usesCRLF(old))
 	}
 	size, err := c.save(ctx, name, data, content)
 	if err != nil {
@@ -107,9 +107,8 @@ func replace(file, old, replacement string, m *secrets.Masker) (_ string, line i
 	if !quotesAll(file, middle) {
 		return "", 0, errMask
 	}
-	if replaced := join(actual[head:end]); usesCRLF(replaced) || !strings.Contains(replaced, "\n") && usesCRLF(body) {
-		middle = toCRLF(middle)
-	}
+	replaced := join(actual[head:end])
+	middle = keepEndings(replaced, middle, usesCRLF(replaced) || !strings.Contains(replaced, "\n") && usesCRLF(body))
 	edited := join(actual[:head]) + middle + join(actual[end:])
 	if hasBOM {
 		edited = text.BOM + edited
@@ -167,9 +166,6 @@ func exposes(m *secrets.Masker, masked, edited string) bool {
 }
 
 func join(lines []string) string { return strings.Join(lines, "") }
-func toLF(s string) string       { return strings.ReplaceAll(s, "\r\n", "\n") }
-func toCRLF(s string) string     { return strings.ReplaceAll(toLF(s), "\n", "\r\n") }
-func usesCRLF(s string) bool     { return 2*strings.Count(s, "\r\n") > strings.Count(s, "\n") }
 
 func commit(ctx context.Context, c call, a struct{ Message string }) (string, error) {
 	before := c.Workspace.State()
