@@ -3,6 +3,8 @@ package journal
 import (
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/model"
 )
@@ -32,7 +34,9 @@ func (r *transcript) toldInFormat1(call *Span) record.Told {
 	next := record.ToldMessage{Role: model.User}
 	n := slices.Index(r.calls, call)
 	if n == 0 {
-		next.Text = []record.Piece{{Text: string(r.intent.Input)}}
+		for name := range gjson.ParseBytes(r.intent.Input).ForEach {
+			next.Text = append(next.Text, record.Piece{Text: name.Str + ":\n"}, record.Piece{Input: name.Str}, record.Piece{Text: "\n\n"})
+		}
 		return record.Told{Messages: []record.ToldMessage{next}}
 	}
 	before := r.calls[n-1]

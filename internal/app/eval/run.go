@@ -98,7 +98,11 @@ func (o Options) skips(c *Case) bool { return !o.Live && c.recording == nil && c
 func (out *Outcome) judge(t caseRun) ([]string, error) {
 	out.Usage = out.Usage.Plus(t.result.Usage)
 	if why := t.firstDivergence(t.events); why != "" {
-		return []string{why}, nil
+		problems := []string{why}
+		for _, r := range t.result.Requests {
+			problems = append(problems, "the run waits: "+r.Summary)
+		}
+		return problems, nil
 	}
 	f, err := factsOf(t.result, t.events)
 	if err != nil {

@@ -48,7 +48,11 @@ func (p *Project) fileConsent(f *settingsFile) consent {
 		return p.consent(f.role, rules)
 	}
 	text, _ := f.Text() // it was pinned, and has been read
-	return p.consent(f.role, text, f.own.Commands)
+	commands := f.own.Commands
+	if len(commands) == 0 {
+		commands = nil // as format 1 has it
+	}
+	return p.consent(f.role, text, commands)
 }
 
 func (p *Project) untrusted() (files []*settingsFile) {
@@ -96,6 +100,17 @@ func (p *Project) refusals(c catalog, lib spec.Library, program *spec.Program, u
 		}
 	}
 	return out
+}
+
+// CheckResume refuses a stored program that would now go on without a file's endpoints or
+// alerts, as the file is not trusted. Its requests could then reach another server.
+func (p *Project) CheckResume(program *spec.Program) error {
+	for _, f := range p.untrusted() {
+		if f.own.AffectResume(program) {
+			return fmt.Errorf("%s is not trusted as it is now, and this run would use it\n  See and accept it with `convoke trust`, and then resume the run", f)
+		}
+	}
+	return nil
 }
 
 // A request is something that waits for consent, with the lines that explain it.

@@ -1,7 +1,9 @@
 package project
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -127,5 +129,26 @@ func TestARemoteAgentUnderAnotherNameNeedsTrustAgain(t *testing.T) {
 	m.write(files{"repo/.convoke/agents/payroll.md": agent("", "url: http://127.0.0.1:1")})
 	if m.refused(m.options(), "a", link()) || !m.refused(m.options(), "payroll", link()) {
 		t.Error("the token for payroll would go to an address that was trusted for a")
+	}
+}
+
+// Each record is what the first release hashed, with the file's text and the directory left open.
+func TestTrustOfFormat1StillHolds(t *testing.T) {
+	for _, c := range []struct{ file, text, record string }{
+		{config, "limits: {usd: 2}\n", `["config",%q,null,%q]`},
+		{"repo/.mcp.json", `{"mcpServers":{"x":{"command":"true"}}}`, `["mcp",%q,null,%q]`},
+		{rules, `always_allow: [{tool: shell, command: "git *"}]`, `["guard",[{"tool":"shell","command":"git *"}],%[2]q]`},
+		{
+			config, "tools: {t: {run: [sh], undo: [rm], args: {a: string}, timeout: 60s, env: [A], outside: true, risk: write}}\n",
+			`["config",%q,{"t":{"args":{"type":"object","properties":{"a":{"type":"string"}},"required":["a"],"additionalProperties":false},` +
+				`"run":["sh"],"undo":["rm"],"outside":true,"risk":"write","env":["A"],"timeout":60000000000}},%q]`,
+		},
+	} {
+		m := newMachine(t, files{c.file: c.text})
+		record := fmt.Appendf(nil, c.record, c.text, m.load(m.options()).dir)
+		m.write(files{fmt.Sprintf("state/trust/%x", sha256.Sum256(record)): ""})
+		if pending := m.load(m.options()).Pending(); len(pending) > 0 {
+			t.Errorf("%s waits for trust again: %q", c.text, pending)
+		}
 	}
 }

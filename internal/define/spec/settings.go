@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/convoke/convoke/internal/policy/guard"
@@ -35,17 +34,12 @@ func NewSettings() *Settings {
 // Affect reports whether a run of p would use any of these settings, leaving
 // aside those that can only forbid or ask.
 func (s *Settings) Affect(p *Program) bool {
-	c := s.Config
-	uses := func(tool string) bool { return slices.Contains(p.Uses, tool) }
-	if s.Limits != (Overrides{}) || c.Alerts != nil ||
-		c.Search != (Search{}) && uses("web_search") ||
-		len(c.AllowHosts) > 0 && uses("web_fetch") ||
-		len(s.Workspace.Share)+len(s.Workspace.Setup) > 0 && (p.MayEdit() || p.needsShell() || len(p.Commands) > 0) ||
-		slices.ContainsFunc(slices.Collect(maps.Keys(s.Commands)), uses) {
+	usesWorkspace := p.MayEdit() || p.needsShell() || len(p.Commands) > 0
+	if s.Limits != (Overrides{}) || len(s.Workspace.Share)+len(s.Workspace.Setup) > 0 && usesWorkspace {
 		return true
 	}
-	for name := range c.MCP {
-		if uses(mcpPrefix + name) {
+	for name := range s.Commands {
+		if slices.Contains(p.Uses, name) {
 			return true
 		}
 	}
@@ -55,7 +49,28 @@ func (s *Settings) Affect(p *Program) bool {
 		}
 	}
 	for _, a := range p.Agents {
-		if a.URL == "" && (c.Tiers[a.Model] != nil || slices.ContainsFunc(a.Models, c.describes)) {
+		if a.URL == "" && s.Config.Tiers[a.Model] != nil {
+			return true
+		}
+	}
+	return s.AffectResume(p)
+}
+
+// AffectResume is [Settings.Affect] for the settings that a run does not store, and
+// that a resume therefore reads again.
+func (s *Settings) AffectResume(p *Program) bool {
+	c := s.Config
+	uses := func(tool string) bool { return slices.Contains(p.Uses, tool) }
+	if c.Alerts != nil || c.Search != (Search{}) && uses("web_search") || len(c.AllowHosts) > 0 && uses("web_fetch") {
+		return true
+	}
+	for name := range c.MCP {
+		if uses(mcpPrefix + name) {
+			return true
+		}
+	}
+	for _, a := range p.Agents {
+		if a.URL == "" && slices.ContainsFunc(a.Models, c.describes) {
 			return true
 		}
 	}

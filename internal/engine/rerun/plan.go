@@ -92,7 +92,9 @@ func (f *Family) history(ctx context.Context, ws *workspace.Workspace) map[journ
 		if t.definition == f.prints[t.pattern].definition {
 			update(t.pattern, func(r *stepHistory) {
 				r.finished = true
-				r.otherFiles = r.otherFiles || filesChanged && steps[0].usesFiles
+				// Format 1 did not store the files that a step began with.
+				mayDiffer := filesChanged || steps[0].reuse.Files == nil
+				r.otherFiles = r.otherFiles || mayDiffer && steps[0].usesFiles
 			})
 		}
 	}
@@ -120,7 +122,7 @@ func (f *Family) action(at journal.Key, step *spec.Step, r stepHistory, afterCha
 	case !r.finished && !r.skipped:
 		return RunAgain, "it has not finished"
 	case r.otherFiles:
-		return RunAgain, "it uses the project's files, which changed"
+		return RunAgain, "it uses the project's files, which may have changed"
 	case r.unfinished:
 		return Maybe, "where it has not finished"
 	case step.Kind == spec.AskStep && (afterChange || rewired):
