@@ -2,6 +2,7 @@ import asyncio
 import inspect
 import json
 import signal
+import socket
 import ssl
 import subprocess
 from pathlib import Path
@@ -194,3 +195,11 @@ def test_a_quiet_stream_counts_only_failures_in_a_row(monkeypatch: pytest.Monkey
         stream.pause(cut)
     monkeypatch.setattr(_wire, "STEADY_STREAM", -1)
     assert stream.pause(cut) > 0
+
+
+def test_a_wait_keeps_its_timeout_while_the_server_is_down() -> None:
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        with Client(url, TOKEN) as client, pytest.raises(TimeoutError):
+            client.wait("r", timeout=0)

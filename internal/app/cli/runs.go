@@ -39,7 +39,11 @@ func (a *app) runsCommand() *cobra.Command {
 			return err
 		}
 		rt.UpdateUsage(ctx, runs)
-		return a.printData(append([]journal.Summary{}, runs...), a.style(a.stdout).Runs(runs, time.Now()))
+		shown := a.style(a.stdout).Runs(runs, time.Now())
+		if len(runs) == 0 && (q.Workflow != "" || q.Status != "") {
+			shown = "No run matches.\n"
+		}
+		return a.printData(append([]journal.Summary{}, runs...), shown)
 	})
 	return cmd
 }

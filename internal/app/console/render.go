@@ -111,6 +111,7 @@ func parseTemplates() *template.Template {
 		"message":   valueOfText,
 		"count":     report.Count[int],
 		"fold":      fold,
+		"callLine":  report.CallLine,
 		"long":      func(data []byte) bool { return len(data) > longBytes },
 		"words":     func(v any) string { return plain.Line(strings.ReplaceAll(fmt.Sprint(v), "_", " ")) },
 		"runPath":   runPath,

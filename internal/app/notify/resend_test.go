@@ -72,7 +72,8 @@ func TestOnlyTheSinksThatMissedAnAlertGetItLater(t *testing.T) {
   - {to: webhook, url: SINK/well}
   - {to: webhook, url: SINK/down}
   - {to: webhook, url: SINK/refusing}
-  - {to: webhook, url_env: LATE_URL}`}, map[string]string{"SET_LATER": "SINK/late"}, nil, func(w http.ResponseWriter, req *http.Request) {
+  - {to: webhook, url_env: LATE_URL}
+  - {to: webhook, url_env: TYPO_URL}`}, map[string]string{"SET_LATER": "SINK/late", "TYPO_URL": "'http://typo'", "MENDED": "SINK/typo"}, nil, func(w http.ResponseWriter, req *http.Request) {
 		if req.URL.Path == "/refusing" {
 			w.WriteHeader(http.StatusBadRequest)
 		} else if req.URL.Path == "/down" && !up.Load() {
@@ -83,9 +84,10 @@ func TestOnlyTheSinksThatMissedAnAlertGetItLater(t *testing.T) {
 	failed := len(bodies[alert](r, "/down"))
 	up.Store(true)
 	r.env["LATE_URL"] = r.env["SET_LATER"]
+	r.env["TYPO_URL"] = r.env["MENDED"]
 	r.nextProcess()
 	r.nextProcess()
-	for _, path := range []string{"/well", "/refusing", "/late"} {
+	for _, path := range []string{"/well", "/refusing", "/late", "/typo"} {
 		r.sent(path, "request")
 	}
 	attempts := bodies[alert](r, "/down")

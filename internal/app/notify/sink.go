@@ -51,7 +51,7 @@ func (n *Notifier) deliver(sink engine.Sink, a alert) (settled bool, err error) 
 		if err == nil {
 			return true, nil
 		}
-		if wait == never || attempt >= maxAttempts {
+		if wait == never || wait == untilMended || attempt >= maxAttempts {
 			return wait == never, fmt.Errorf("an alert did not reach %s: %w", sink.To, err)
 		}
 		select {
@@ -67,8 +67,12 @@ func (n *Notifier) deliver(sink engine.Sink, a alert) (settled bool, err error) 
 	}
 }
 
-// never is the wait after a failure that another attempt would not cure.
-const never time.Duration = -1
+const (
+	// never is the wait after a failure that another attempt would not cure.
+	never time.Duration = -1
+	// untilMended is the wait after a mistake in the settings. A later process sends the alert.
+	untilMended time.Duration = -2
+)
 
 // post makes one attempt. With an error, which never holds the sink's URL or
 // key, it returns how long the sink asks its client to wait.
@@ -77,12 +81,12 @@ func post(ctx context.Context, sink engine.Sink, id string, body []byte) (wait t
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, sink.URL, bytes.NewReader(body))
 	if err != nil || req.URL.Scheme != "http" && req.URL.Scheme != "https" {
-		return never, errors.New("its URL must be a valid one that starts with https:// or http://")
+		return untilMended, errors.New("its URL must be a valid one that starts with https:// or http://")
 	}
 	req.Header.Set("Content-Type", "application/json")
 	if sink.To == "webhook" {
 		if err := sign(req.Header, sink.Key, id, body); err != nil {
-			return never, err
+			return untilMended, err
 		}
 	}
 	// A redirect would take the alert, and a routing key, to a host that nobody configured.

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -64,7 +65,7 @@ func (s Style) Listing(requests []journal.Request) string {
 		}
 		var b strings.Builder
 		for _, r := range batch {
-			fmt.Fprintf(&b, "%s  %s\n", s.Paint(plain.Yellow, plain.Line(r.ID)), plain.Line(cmp.Or(r.Context.Command, string(r.Context.Args))))
+			fmt.Fprintf(&b, "%s  %s\n", s.Paint(plain.Yellow, plain.Line(r.ID)), plain.Line(CallLine(r)))
 		}
 		fmt.Fprintf(&b, "\nThese are %s of %s in run %s, under the rule %s. To answer them all:\n",
 			Count(len(batch), "call"), plain.Line(last.Context.Tool), plain.Line(last.Run), plain.Line(last.Context.Rule))
@@ -74,4 +75,17 @@ func (s Style) Listing(requests []journal.Request) string {
 		parts = append(parts, b.String())
 	}
 	return strings.Join(parts, "\n")
+}
+
+// CallLine returns what tells the call of a request from others like it. A command also
+// gets its arguments on standard input, so its line may not show them all.
+func CallLine(r journal.Request) string {
+	var args map[string]any
+	_ = json.Unmarshal(r.Context.Args, &args) // a call's arguments are an object
+	for _, value := range args {
+		if text, _ := value.(string); text == "" || !strings.Contains(r.Context.Command, text) {
+			return strings.TrimSpace(r.Context.Command + "  " + string(r.Context.Args))
+		}
+	}
+	return cmp.Or(r.Context.Command, string(r.Context.Args))
 }

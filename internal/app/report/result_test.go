@@ -88,3 +88,17 @@ func TestLearningIsSuggestedOnlyWhereThereIsALesson(t *testing.T) {
 		}
 	}
 }
+
+func TestALineForACallHidesNoArgument(t *testing.T) {
+	for args, want := range map[string]string{
+		`{"who":"ada"}`:           "./refund ada",
+		`{"who":"ada","cents":5}`: `./refund ada  {"who":"ada","cents":5}`,
+	} {
+		var r journal.Request
+		r.Context.Command = "./refund ada"
+		r.Context.Args = []byte(args)
+		if got := CallLine(r); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

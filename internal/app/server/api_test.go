@@ -190,6 +190,7 @@ func TestARerunIsPlannedAndStartedOnce(t *testing.T) {
 		s.expect("all", `POST /v1/runs/r/rerun {"run_id":"again"}`, 202, `"run":"again"`)
 		s.rest("again", journal.StatusDone)
 	}
+	s.expect("runner", `POST /v1/runs/r/rerun {"run_id":"`+caller{name: "any"}.prefix()+`mine"}`, 400, "choose another")
 	s.expect("all", "POST /v1/runs/nosuch/rerun", 404, "not_found")
 	s.expect("all", `POST /v1/runs/again/rerun {"run_id":"r"}`, 409, "another")
 	if runs := s.expect("reader", "GET /v1/runs", 200, `"rerun_of":"r"`).body; strings.Count(runs, `"run":`) != 2 {

@@ -34,13 +34,16 @@ func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request, _ caller) 
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Accel-Buffering", "no")
-	stream := &eventStream{w: w, control: http.NewResponseController(w), store: s.rt.Store(), run: run, seq: seq}
+	stream := &eventStream{w: w, control: http.NewResponseController(w), store: s.rt.Store(), run: run, seq: seq, unfinished: map[journal.Key]string{}}
 	if withText {
 		var unsubscribe func()
 		stream.takeText, unsubscribe = s.text.subscribe(run)
 		defer unsubscribe()
 	}
 	status, err := s.follow(ctx, run, until, func() error { return stream.catchUp(ctx) })
+	if err == nil && status == journal.StatusCancelled {
+		err = stream.withdrawUnfinished()
+	}
 	if err == nil {
 		err = stream.send("event: end\ndata: {\"status\":%q}\n\n", status)
 	}
@@ -58,6 +61,8 @@ type eventStream struct {
 	run     string
 	// takeText is nil unless the reader has asked for text.
 	takeText func() []engine.Piece
+	// unfinished holds the agent of each reply that has text on the stream, and no end yet.
+	unfinished map[journal.Key]string
 
 	seq   int64 // of the last event that was sent
 	wrote time.Time
@@ -87,6 +92,7 @@ func (s *eventStream) sendEvent(ctx context.Context, e journal.Event) error {
 		if err := s.sendText(); err != nil {
 			return err
 		}
+		delete(s.unfinished, e.Key)
 	}
 	e, err := e.Export(ctx, s.store, s.run)
 	if err != nil {
@@ -106,12 +112,30 @@ func (s *eventStream) sendText() error {
 		return nil
 	}
 	for _, piece := range s.takeText() {
-		data, _ := plainjson.Marshal(piece) // it has only strings and a flag
-		if err := s.send("event: text\ndata: %s\n\n", data); err != nil {
+		if err := s.sendPiece(piece); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// withdrawUnfinished is for a run that is cancelled, since its stream may end before its calls do.
+func (s *eventStream) withdrawUnfinished() error {
+	for key, agent := range s.unfinished {
+		if err := s.sendPiece(engine.Piece{Key: key, Agent: agent, Withdrawn: true}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *eventStream) sendPiece(piece engine.Piece) error {
+	s.unfinished[piece.Key] = piece.Agent
+	if piece.Withdrawn {
+		delete(s.unfinished, piece.Key)
+	}
+	data, _ := plainjson.Marshal(piece) // it has only strings and a flag
+	return s.send("event: text\ndata: %s\n\n", data)
 }
 
 func (s *eventStream) send(format string, args ...any) error {

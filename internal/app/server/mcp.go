@@ -6,8 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
-	"io"
 	"net/http"
 	"strings"
 
@@ -21,47 +19,6 @@ import (
 const mcpInstructions = `Each tool but the convoke_ ones starts a run of a workflow, and returns when that run is done, has failed or is waiting.
 A waiting run lists requests. You may settle one of kind "question" with convoke_answer. Every other kind is for a person:
 tell the user what it asks, and call convoke_wait once they have answered.`
-
-// ServeMCP offers the workflows to the one client on in and out, until it
-// leaves or ctx ends. A run stops with its call, and can be resumed.
-func (s *Server) ServeMCP(ctx context.Context, in io.Reader, out io.Writer) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	s.stdio = true
-	client := caller{name: "mcp-" + rand.Text(), scopes: []string{scopeRead, scopeRun}}
-	tools, err := mcpTools{s, client}.server(ctx)
-	if err != nil {
-		return err
-	}
-	wait := s.queue.start(ctx, ctx)
-	// The library waits for the calls under way, even when nobody is left to hear of them.
-	defer context.AfterFunc(ctx, func() { close(s.closing) })()
-	err = tools.Run(ctx, &mcp.IOTransport{Reader: stream{Reader: in, onEnd: stop}, Writer: stream{Writer: out}})
-	left := ctx.Err() != nil
-	stop()
-	wait()
-	if left {
-		return nil
-	}
-	return err
-}
-
-// A stream is one of the process's own, which is not ours to close.
-type stream struct {
-	io.Reader
-	io.Writer
-	onEnd func()
-}
-
-func (stream) Close() error { return nil }
-
-func (s stream) Read(p []byte) (int, error) {
-	n, err := s.Reader.Read(p)
-	if errors.Is(err, io.EOF) {
-		s.onEnd()
-	}
-	return n, err
-}
 
 // mcpEndpoint keeps no sessions, so any server of a fleet can take any call, and
 // each call finds the workflows as they are now.
@@ -147,6 +104,11 @@ func (t mcpTools) call(ctx context.Context, call *mcp.CallToolRequest, act actio
 	if err == nil {
 		res, err = t.s.await(ctx, run, progressOf(ctx, call))
 	}
+	// A call that was cancelled just before this one may have stopped the run under it.
+	if err == nil && t.s.stdio && res.Status == journal.StatusStopped && res.Error == nil && t.caller.started(run) {
+		t.s.queue.Dispatch(ctx, run)
+		res, err = t.s.await(ctx, run, progressOf(ctx, call))
+	}
 	if ctx.Err() != nil && t.s.stdio {
 		t.s.queue.interrupt(run)
 	}
@@ -181,6 +143,10 @@ func (t mcpTools) wait(ctx context.Context, args json.RawMessage) (string, error
 	}
 	if _, err := t.s.find(ctx, a.Run); err != nil || !t.caller.started(a.Run) {
 		return a.Run, cmp.Or(t.caller.sees(a.Run), err)
+	}
+	// Over standard input and output, nothing else acts on a deadline.
+	if _, err := t.s.rt.Lapse(ctx, a.Run); err != nil {
+		return "", err
 	}
 	return a.Run, t.s.dispatchIfStopped(ctx, a.Run)
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -125,4 +126,27 @@ func TestOverStdioARunStopsWithItsCallOrItsClient(t *testing.T) {
 	if res, err := srv.rt.Result(t.Context(), run); res.Status != journal.StatusStopped {
 		t.Errorf("after its client the run is %s, %v", res.Status, err)
 	}
+}
+
+func TestOverStdioALineThatIsNoMessageGetsAnErrorAndEndsNothing(t *testing.T) {
+	site := newSite(t)
+	srv := site.server(Options{})
+	serverIn, clientOut := io.Pipe()
+	clientIn, serverOut := io.Pipe()
+	ended := make(chan error)
+	go func() { ended <- srv.ServeMCP(t.Context(), serverIn, serverOut) }()
+	replies := bufio.NewReader(clientIn)
+	for _, c := range []struct{ line, want string }{
+		{"not json", "-32700"},
+		{`{"id":1}`, "-32600"},
+		{"\r\n" + `{"jsonrpc":"2.0","id":2,"method":"ping"} `, `"id":2`},
+	} {
+		_, err := io.WriteString(clientOut, c.line+"\r\n")
+		site.must(err)
+		if got, _ := replies.ReadString('\n'); !strings.Contains(got, c.want) {
+			t.Errorf("%q got %s", c.line, got)
+		}
+	}
+	clientOut.Close()
+	site.must(<-ended)
 }

@@ -46,6 +46,15 @@ func (s *Server) start(ctx context.Context, id string, create func(context.Conte
 	return run, err
 }
 
+// startNamed is start for an id that the caller chose freely. It must not look like one of a
+// model's runs, since whoever started those may read them.
+func (s *Server) startNamed(ctx context.Context, id string, create func(context.Context) (string, error)) (string, error) {
+	if anyPrefix.MatchString(id) {
+		return "", refuse(http.StatusBadRequest, "ids such as %q are kept for runs that start over MCP or A2A: choose another", id)
+	}
+	return s.start(ctx, id, create)
+}
+
 // startWorkflow records a run, and dispatches it. id and budget may be absent.
 func (s *Server) startWorkflow(ctx context.Context, workflow string, input any, id string, budget *model.USD, opts ...engine.RunOption) (string, error) {
 	opts = append(opts, engine.WithID(id))
@@ -56,7 +65,7 @@ func (s *Server) startWorkflow(ctx context.Context, workflow string, input any, 
 		}
 		opts = append(opts, limit)
 	}
-	return s.start(ctx, id, func(ctx context.Context) (string, error) {
+	return s.startNamed(ctx, id, func(ctx context.Context) (string, error) {
 		return s.rt.Start(ctx, workflow, input, opts...)
 	})
 }
@@ -78,7 +87,7 @@ func (s *Server) rerun(ctx context.Context, of, from, id string, budget *model.U
 	if err != nil {
 		return "", err
 	}
-	return s.start(ctx, id, func(ctx context.Context) (string, error) {
+	return s.startNamed(ctx, id, func(ctx context.Context) (string, error) {
 		run, _, err := s.rt.StartRerun(ctx, of, engine.WithFrom(from), engine.WithID(id), limit)
 		return run, err
 	})
@@ -86,7 +95,7 @@ func (s *Server) rerun(ctx context.Context, of, from, id string, budget *model.U
 
 // fix records a run that mends findings of one of this project's reviews, and dispatches it.
 func (s *Server) fix(ctx context.Context, of string, keys []string, id string) (string, error) {
-	return s.start(ctx, id, func(ctx context.Context) (string, error) {
+	return s.startNamed(ctx, id, func(ctx context.Context) (string, error) {
 		run, _, err := s.rt.StartFix(ctx, of, keys, engine.WithID(id))
 		return run, err
 	})

@@ -41,8 +41,9 @@ func TestAStreamThatAsksForTextGetsEachUnfinishedReplyFromItsStart(t *testing.T)
 	next(`{"key":"k","agent":"a","text":"","withdrawn":true}`)
 
 	s.OnText("r", engine.Piece{Key: "k", Text: "Late."})
+	s.expect("all", "POST /v1/runs/r/cancel", 200, "")
 	close(s.release)
-	if rest, _ := io.ReadAll(lines); !strings.Contains(string(rest), "Late.") || s.count("r", "text") != 0 {
+	if rest, _ := io.ReadAll(lines); !strings.Contains(string(rest), "Late.") || !strings.Contains(string(rest), "withdrawn") || s.count("r", "text") != 0 {
 		t.Errorf("text is lost, or is sent unasked: %s", rest)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -35,6 +36,9 @@ func (c caller) may(scope string) bool { return slices.Contains(c.scopes, scope)
 // prefix begins the ids of the runs that a model starts with c's token. That
 // is how any server knows, at any later time, whose run it is.
 func (c caller) prefix() string { return "m-" + digest.Of([]byte(c.name))[:10] + "-" }
+
+// anyPrefix matches the [caller.prefix] of any caller.
+var anyPrefix = regexp.MustCompile(`^m-[0-9a-f]{10}-`)
 
 func (c caller) started(run string) bool { return strings.HasPrefix(run, c.prefix()) }
 

@@ -56,8 +56,9 @@ class AsyncClient:
     async def wait(self, run: str, *, timeout: float | None = None, until: Until = "rest") -> Run:
         """Waits for a run. timeout counts in whole seconds, and raises TimeoutError."""
         wait = wire.Wait(timeout, until)
+        path = wire.path("runs", run)
         while True:
-            found = await self._run("GET", wire.path("runs", run), params=wait.params())
+            found = await self._run("GET", path, params=wait.params(), deadline=wait.deadline)
             if wait.ends_with(found):
                 return found
 
@@ -161,8 +162,10 @@ class AsyncClient:
         response = await self._send(method, path, **options)
         return Run.parse(response.json())
 
-    async def _send(self, method: str, path: str, *, once: bool = False, **options: Any) -> httpx.Response:
-        retries = wire.Retries(0 if once else self._retries)
+    async def _send(
+        self, method: str, path: str, *, once: bool = False, deadline: float | None = None, **options: Any
+    ) -> httpx.Response:
+        retries = wire.Retries(0 if once else self._retries, deadline)
         while True:
             try:
                 return wire.checked(await self._http.request(method, path, **options))

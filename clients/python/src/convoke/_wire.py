@@ -100,8 +100,9 @@ def next_page(response: httpx.Response) -> str | None:
 class Retries:
     """Counts failures in a row."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, deadline: float | None = None) -> None:
         self.limit, self.failures = limit, 0
+        self.deadline = math.inf if deadline is None else deadline
 
     def pause(self, error: APIError | httpx.TransportError) -> float:
         """Returns the seconds until the next try, or raises if there is to be none."""
@@ -111,8 +112,11 @@ class Retries:
                 raise error
         elif spent or isinstance(error, httpx.UnsupportedProtocol):
             raise ConnectionError(f"Convoke cannot be reached: {error}") from error
+        left = self.deadline - time.monotonic()
+        if left <= 0:
+            raise TimeoutError(f"Convoke has not answered: {error}") from error
         self.failures += 1
-        return min(0.125 * 2.0**self.failures, 8) * random.uniform(0.75, 1.25)
+        return min(min(0.125 * 2.0**self.failures, 8) * random.uniform(0.75, 1.25), left)
 
 
 class Wait:
