@@ -128,7 +128,7 @@ func (rt *Runtime) unseal(ctx context.Context, run string, m *secrets.Masker) er
 	return m.Open(sealed)
 }
 
-func hasMask(e journal.Event) bool { return bytes.Contains(e.Data, []byte("[masked:")) }
+func hasMask(e journal.Event) bool { return bytes.Contains(e.Data, []byte(secrets.MaskStart)) }
 
 // withSealed returns a packed event with the values of its masks that the store lacks.
 func withSealed(e journal.Event, m *secrets.Masker) (journal.Event, error) {

@@ -123,7 +123,7 @@ func digestOfLines(heading string, lines []line) string {
 
 // withoutMaskIDs takes the IDs out of masks, since they differ between machines.
 func withoutMaskIDs(content string) string {
-	return secrets.ReplaceMasks(content, func(_, kind string) string { return "[masked:" + kind + "]" })
+	return secrets.ReplaceMasks(content, func(_, kind string) string { return secrets.MaskStart + kind + "]" })
 }
 
 func (l line) isEdit() bool { return l.op != ' ' }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/convoke/convoke/internal/app/report"
 	"github.com/convoke/convoke/internal/policy/pii"
+	"github.com/convoke/convoke/internal/policy/secrets"
 	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/text"
 	"github.com/convoke/convoke/internal/text/digest"
@@ -134,7 +135,7 @@ func (a *alert) describe(r journal.Request) {
 	fact("Finding", string(c.Finding))
 	a.Detail = strings.TrimSpace(a.Detail)
 	a.Commands = report.Style{}.AnswerCommands(r)
-	if strings.Contains(strings.Join(r.Options, " "), "[masked:") { // which would be no answer
+	if strings.Contains(strings.Join(r.Options, " "), secrets.MaskStart) { // which would be no answer
 		a.Commands = []string{command("inbox", "--run", a.Run)}
 	}
 }

@@ -21,7 +21,7 @@ func (r *Run) evaluate(ctx context.Context, s durable.Scope, v view, f func(vars
 	if !masker.Empty() {
 		vars[expr.InterceptorName] = expr.Interceptor(func(source string, inputs []any, eval func([]any) (any, error)) (any, error) {
 			// An expression that spells a mask is about masks, as one that strips them is.
-			if strings.Contains(source, "[masked:") {
+			if strings.Contains(source, secrets.MaskStart) {
 				return eval(inputs)
 			}
 			locked = locked || slices.ContainsFunc(secrets.MasksOf(inputs), masker.Locked)

@@ -41,7 +41,7 @@ func (m *mentions) apply(e journal.Event, payload any) {
 }
 
 func (m *mentions) add(data []byte) {
-	if !bytes.Contains(data, []byte("[masked:")) {
+	if !bytes.Contains(data, []byte(secrets.MaskStart)) {
 		return
 	}
 	value, _ := expr.Decode(data) // it is JSON

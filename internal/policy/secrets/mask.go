@@ -15,11 +15,12 @@ import (
 	"strings"
 )
 
-// A mask is maskOpen, the kind of thing that it hides, a colon, an ID and "]".
+// A mask is MaskStart, the kind of thing that it hides, a colon, an ID and "]".
 // A redaction, which stands for no value, has no colon and no ID.
 const (
-	maskOpen = "[masked:"
-	idLength = 8 // hexadecimal digits
+	// MaskStart begins every mask, and every redaction.
+	MaskStart = "[masked:"
+	idLength  = 8 // hexadecimal digits
 )
 
 // The kinds of secret that no vendor's pattern names.
@@ -60,9 +61,9 @@ type Span struct {
 // count, or a secret could pass by dressing as one. A mask whose ID was cut or
 // escaped counts too, so that it is never taken for a value.
 func Masks(text string) (masks []Span) {
-	for start := range occurrences(text, maskOpen) {
-		kindEnd := forward(text, start+len(maskOpen), 64, isName)
-		kind := text[start+len(maskOpen) : kindEnd]
+	for start := range occurrences(text, MaskStart) {
+		kindEnd := forward(text, start+len(MaskStart), 64, isName)
+		kind := text[start+len(MaskStart) : kindEnd]
 		if _, known := secretIndex().kinds[kind]; !known && !isRedaction(kind) {
 			continue
 		}
@@ -104,13 +105,13 @@ func fitsMaskField(text string) bool {
 			return true
 		}
 	}
-	return strings.Contains(maskOpen, text) || forward(text, 0, idLength, isHex) == len(text)
+	return strings.Contains(MaskStart, text) || forward(text, 0, idLength, isHex) == len(text)
 }
 
 // IsRedaction reports whether a mask is one that a guard puts in place of
 // personal data or of a match. Those are meant to stay.
 func IsRedaction(mask string) bool {
-	return isRedaction(strings.TrimSuffix(strings.TrimPrefix(mask, maskOpen), "]"))
+	return isRedaction(strings.TrimSuffix(strings.TrimPrefix(mask, MaskStart), "]"))
 }
 
 // ReplaceMasks returns text with each mask replaced by what with returns for it.
@@ -132,7 +133,7 @@ func ReplaceMasks(text string, with func(mask, kind string) string) string {
 
 // Redact replaces what find finds with redactions, such as [masked:email].
 func Redact(text string, find func(string) []Span) string {
-	return replaceAll(text, find, func(_, kind string) string { return maskOpen + kind + "]" })
+	return replaceAll(text, find, func(_, kind string) string { return MaskStart + kind + "]" })
 }
 
 // replaceAll replaces what find finds until it finds no more, since a mask can
@@ -223,4 +224,4 @@ func occurrences(text, part string) iter.Seq[int] {
 }
 
 // IsDerived reports whether a mask stands for what an expression made of a secret.
-func IsDerived(mask string) bool { return strings.HasPrefix(mask, maskOpen+kindDerived+":") }
+func IsDerived(mask string) bool { return strings.HasPrefix(mask, MaskStart+kindDerived+":") }

@@ -81,7 +81,7 @@ func namesSetting(text string) bool {
 // holdsSecret reports whether a literal under this name is a credential.
 func (n name) holdsSecret(value string) bool {
 	switch {
-	case n.kind == "" || len(value) < shortestValue || strings.Contains(value, maskOpen):
+	case n.kind == "" || len(value) < shortestValue || strings.Contains(value, MaskStart):
 		return false
 	case !n.sure:
 		return looksRandom(value) && !isUUID(value) || n.capitals && isUUID(value) && n.kind == kindGeneric

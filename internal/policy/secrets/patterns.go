@@ -319,7 +319,7 @@ func (m *matcher) isSecret(secret, match string) bool {
 	if m.guessed {
 		// As in postgres://shop:shop@localhost.
 		sameAsUser := strings.Contains(match, "/"+secret+":"+secret+"@") && readsAsWords(secret)
-		return !sameAsUser && !isPlaceholder(secret) && !strings.Contains(secret, maskOpen)
+		return !sameAsUser && !isPlaceholder(secret) && !strings.Contains(secret, MaskStart)
 	}
 	return true
 }

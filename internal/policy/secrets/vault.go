@@ -77,7 +77,7 @@ func (v *vault) maskFor(value, kind, origin string) string {
 		}
 		mask := ""
 		for mask == "" || v.byMask[mask] != nil && v.byMask[mask].value != mask { // two values may have one digest
-			mask = maskOpen + kind + ":" + hex.EncodeToString(key.digest("mask", mask+value))[:idLength] + "]"
+			mask = MaskStart + kind + ":" + hex.EncodeToString(key.digest("mask", mask+value))[:idLength] + "]"
 		}
 		e = v.insert(mask, kind, strings.Clone(value))
 	}

@@ -84,7 +84,7 @@ func isUUID(s string) bool {
 // distinctive reports whether a secret is unlikely to stand anywhere by chance,
 // so that it can be masked wherever it does.
 func distinctive(value string) bool {
-	if len(value) < 6 || strings.HasPrefix(value, maskOpen) {
+	if len(value) < 6 || strings.HasPrefix(value, MaskStart) {
 		return false
 	}
 	digitsOnly := strings.Trim(value, "0123456789") == ""

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/convoke/convoke/internal/policy/secrets"
 	"github.com/convoke/convoke/internal/review"
 )
 
@@ -125,7 +126,7 @@ func replacement(f review.Finding) (text string, ok bool) {
 		return "", false
 	}
 	text = strings.TrimSuffix(strings.TrimSuffix(*f.Suggestion, "\n"), "\r")
-	return text, isVisible(strings.ReplaceAll(text, "\r\n", "\n")) && !strings.Contains(text, "[masked:")
+	return text, isVisible(strings.ReplaceAll(text, "\r\n", "\n")) && !strings.Contains(text, secrets.MaskStart)
 }
 
 // A level is how loudly a tool shows a finding.
