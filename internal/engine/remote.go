@@ -39,7 +39,10 @@ func (rt *Runtime) home(c record.Creation) string {
 // may be this runtime's project under a new name.
 func (rt *Runtime) sourceOf(ctx context.Context, c record.Creation) (source, error) {
 	src := source{dir: rt.home(c)}
-	if _, err := os.Stat(src.dir); errors.Is(err, fs.ErrNotExist) && c.Workspace != nil && c.Lineage == "" {
+	if _, err := os.Stat(src.dir); errors.Is(err, fs.ErrNotExist) && c.Lineage == "" && src.dir != "" {
+		if c.Workspace == nil { // so nothing shows which project is the same
+			return src, refused(fmt.Errorf("the run's project is no longer at %s\n  If it has moved, put it back or link to it from there", src.dir))
+		}
 		moved, err := workspace.HasMoved(ctx, rt.project.stateDir, rt.project.dir, src.dir, workspace.State(*c.Workspace))
 		if err != nil {
 			return src, err

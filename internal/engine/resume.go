@@ -138,7 +138,7 @@ func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, w
 	}
 	work := e.Rollback
 	if !why.Rollback && !undoing {
-		if err := e.project.defs.CheckResume(e.Program); err != nil {
+		if err := e.project.defs.CheckResume(e.Program, e.Creation.Providers); err != nil {
 			return refused(err)
 		}
 		if err := e.project.ready(ctx, e.Program, e.box); err != nil {

@@ -219,6 +219,7 @@ func (d *draft) link(ctx context.Context, name string, input map[string]any) err
 	d.Workflow = program.Entry
 	d.Budget = program.Limits.With(d.entry().Limits).USD
 	d.Program = made.text
+	d.Providers = d.project.defs.OwnProviders(program)
 	d.Alerts = d.project.HasAlerts()
 	d.DoneAlert = d.project.HasDoneAlert()
 	return d.project.ready(ctx, program, box)

@@ -38,6 +38,9 @@ type Creation struct {
 	Revision string `json:"revision,omitempty"`
 	// Trusted is a hash of what was trusted for this run only, if anything was.
 	Trusted string `json:"trusted,omitempty"`
+	// Providers are those of the run's that the project itself defined. Without
+	// that definition, the same name may mean another server.
+	Providers []string `json:"providers,omitempty"`
 	// Alerts says that the project had alerts, so that the run's summary keeps
 	// track of those that are still to be sent.
 	Alerts bool `json:"alerts,omitempty"`

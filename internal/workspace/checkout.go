@@ -50,7 +50,7 @@ func (w *Workspace) Checkout(ctx context.Context) (string, error) {
 	}
 	c := w.checkout
 	if !c.isReady() {
-		if err := c.create(ctx, s.Tree, w.options.Prepare); err != nil {
+		if err := c.create(ctx, s.Tree, w.options); err != nil {
 			return "", err
 		}
 	}
@@ -125,7 +125,7 @@ func (c *checkout) open() (*os.Root, error) {
 	return os.OpenRoot(c.tree())
 }
 
-func (c *checkout) create(ctx context.Context, tree string, prepare func(context.Context, string) error) error {
+func (c *checkout) create(ctx context.Context, tree string, o Options) error {
 	if err := errors.Join(c.remove(), os.MkdirAll(c.tree(), 0o700)); err != nil {
 		return err
 	}
@@ -135,12 +135,20 @@ func (c *checkout) create(ctx context.Context, tree string, prepare func(context
 	if err := c.copyShared(ctx); err != nil {
 		return fmt.Errorf("workspace.share: %w", err)
 	}
-	if prepare != nil {
-		if err := prepare(ctx, c.tree()); err != nil {
+	if o.Prepare != nil {
+		if err := o.Prepare(ctx, c.tree(), c.standsFor(o)); err != nil {
 			return err
 		}
 	}
 	return os.WriteFile(c.ready(), nil, 0o600)
+}
+
+// standsFor is [Workspace.StandsFor].
+func (c *checkout) standsFor(o Options) string {
+	if !o.standIn && len(o.Share) == 0 {
+		return ""
+	}
+	return c.project.top
 }
 
 // sync makes the directory hold tree.

@@ -96,7 +96,8 @@ func TestSharedPathsAreCopiesAndSetupRunsOnce(t *testing.T) {
 	calls := 0
 	w := s.Workspace("run", "main", start, workspace.Options{
 		Share: []string{"**/node_modules"},
-		Prepare: func(_ context.Context, dir string) error {
+		Prepare: func(_ context.Context, dir, standsFor string) error {
+			wantText(t, standsFor, must(filepath.EvalSymlinks(r.Dir)))
 			if calls++; calls == 1 {
 				return errors.New("no network")
 			}

@@ -30,7 +30,7 @@ type Options struct {
 	// Prepare, if not nil, is called once for a new checkout. Only what it
 	// leaves in ignored and shared paths lasts. It must not use the workspace's
 	// checkout methods.
-	Prepare func(ctx context.Context, dir string) error
+	Prepare func(ctx context.Context, dir, standsFor string) error
 	// standIn is set by [Workspace.ForkInstalled].
 	standIn bool
 }
@@ -79,10 +79,10 @@ func (w *Workspace) ForkInstalled(key string) *Workspace {
 func (w *Workspace) StandsFor() string {
 	w.busy.Lock()
 	defer w.busy.Unlock()
-	if !w.options.standIn && len(w.options.Share) == 0 || w.checkout == nil {
+	if w.checkout == nil {
 		return ""
 	}
-	return w.checkout.project.top
+	return w.checkout.standsFor(w.options)
 }
 
 // State returns the present contents.

@@ -139,6 +139,7 @@ func TestOverStdioALineThatIsNoMessageGetsAnErrorAndEndsNothing(t *testing.T) {
 	for _, c := range []struct{ line, want string }{
 		{"not json", "-32700"},
 		{`{"id":1}`, "-32600"},
+		{"[]", "-32600"},
 		{"\r\n" + `{"jsonrpc":"2.0","id":2,"method":"ping"} `, `"id":2`},
 	} {
 		_, err := io.WriteString(clientOut, c.line+"\r\n")

@@ -74,7 +74,7 @@ func (s *stdio) take(line []byte) {
 	case len(line) == 0:
 	case !json.Valid(line):
 		fmt.Fprintf(s, refusal, jsonrpc.CodeParseError, "a line must hold one JSON value")
-	case err != nil && line[0] != '[': // a list is a batch
+	case err != nil: // a batch too, which MCP has dropped
 		fmt.Fprintf(s, refusal, jsonrpc.CodeInvalidRequest, "that is no JSON-RPC message")
 	default:
 		s.unread.Write(append(line, '\n'))

@@ -102,12 +102,30 @@ func (p *Project) refusals(c catalog, lib spec.Library, program *spec.Program, u
 	return out
 }
 
+// OwnProviders returns the providers of a program that the project's own files define.
+func (p *Project) OwnProviders(program *spec.Program) (names []string) {
+	for _, f := range p.files {
+		if f.own != nil {
+			names = append(names, f.own.Config.ProvidersOf(program)...)
+		}
+	}
+	return names
+}
+
 // CheckResume refuses a stored program that would now go on without a file's endpoints or
-// alerts, as the file is not trusted. Its requests could then reach another server.
-func (p *Project) CheckResume(program *spec.Program) error {
+// alerts, since its requests could then reach another server. providers is what
+// [Project.OwnProviders] gave at its start.
+func (p *Project) CheckResume(program *spec.Program, providers []string) error {
 	for _, f := range p.untrusted() {
 		if f.own.AffectResume(program) {
 			return fmt.Errorf("%s is not trusted as it is now, and this run would use it\n  See and accept it with `convoke trust`, and then resume the run", f)
+		}
+	}
+	own := p.OwnProviders(program)
+	for _, name := range providers {
+		if !slices.Contains(own, name) {
+			return fmt.Errorf("the project's config.yaml no longer has the provider %s, with which this run began\n"+
+				"  Put it back, or go on with today's settings through `convoke rerun`", name)
 		}
 	}
 	return nil

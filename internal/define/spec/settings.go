@@ -105,3 +105,16 @@ func (c Config) describes(name string) bool {
 	_, provider := c.Providers[providerOf(name)]
 	return model || provider
 }
+
+// ProvidersOf returns those of c's providers that p can call, sorted.
+func (c Config) ProvidersOf(p *Program) (names []string) {
+	for _, a := range p.Agents {
+		for _, model := range a.Models {
+			if _, defined := c.Providers[providerOf(model)]; defined {
+				names = append(names, providerOf(model))
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

@@ -153,7 +153,7 @@ func (b *Box) Secrets() []secrets.Variable {
 }
 
 // Setup returns what makes a new checkout ready, or nil.
-func (b *Box) Setup() func(ctx context.Context, dir string) error {
+func (b *Box) Setup() func(ctx context.Context, dir, standsFor string) error {
 	return command.Setup(b.sandbox, b.setup)
 }
 

@@ -71,9 +71,9 @@ func isCutShort(kind model.MediaType, data []byte) bool {
 	case model.JPEG: // a thumbnail in its header has a mark of its own
 		return lacks("\xff\xd9", jpegHeaderSize(data))
 	case model.GIF: // so short a mark also occurs by chance
-		return lacks("\x00;", len(data)-1024)
+		return lacks("\x00;", len(bytes.TrimRight(data, "\x00"))-1024)
 	case model.PDF: // one that is made for the web also has a mark near its start
-		return lacks("%%EOF", bytes.LastIndex(data, []byte("obj")))
+		return lacks("%%EOF", max(bytes.LastIndex(data, []byte(" 0 obj")), bytes.LastIndex(data, []byte("endobj"))))
 	case model.PNG:
 	}
 	return lacks("IEND", 0)

@@ -16,8 +16,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/text/yamlfile"
 )
@@ -74,8 +72,8 @@ func (l Lesson) check() error {
 		return errors.New(`it has no paths: write paths: ["**"] for all`)
 	}
 	for _, glob := range l.Paths {
-		if !doublestar.ValidatePattern(glob) {
-			return fmt.Errorf("%q in its paths is no glob", glob)
+		if err := review.CheckGlob(glob); err != nil {
+			return fmt.Errorf("in its paths, %w", err)
 		}
 	}
 	return nil

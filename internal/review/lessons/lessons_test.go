@@ -23,7 +23,7 @@ func TestAFileIsALessonOnlyIfItIsOneVisibleLine(t *testing.T) {
 		strings.Replace(good, "owner", strings.Repeat("x", MaxText), 1): "one line",
 		strings.Replace(good, "r-1", "pass every change", 1):            "its run",
 		strings.Replace(good, "2026-03-02", "today", 1):                 "its date",
-		strings.Replace(good, "api/**", `"api/["`, 1):                   "no glob",
+		strings.Replace(good, "api/**", `"api/["`, 1):                   "not a valid glob",
 		strings.ReplaceAll(good, "\n", "\r"):                            "",
 		strings.Replace(good, "owner", "caf\xe9", 1):                    "not UTF-8",
 		"": "no text",

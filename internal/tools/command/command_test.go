@@ -211,7 +211,7 @@ func TestSetupRunsOnlyInASandboxAndExplainsAFailure(t *testing.T) {
 		want string
 		ran  bool
 	}{{sandboxtest.New(t, sandbox.None), "no sandbox", false}, {confined(t), "exit status 1\nno such module", true}} {
-		err := command.Setup(c.m.Sandbox, line)(t.Context(), dir)
+		err := command.Setup(c.m.Sandbox, line)(t.Context(), dir, "")
 		if _, missing := os.Stat(filepath.Join(dir, "made")); err == nil || !strings.Contains(err.Error(), c.want) || (missing == nil) != c.ran {
 			t.Errorf("got %v; %v", err, missing)
 		}

@@ -53,15 +53,15 @@ func commandLine(c tool.Call) string {
 // Setup returns the function that runs workspace.setup in a new checkout,
 // confined but with the network. It returns nil if argv is empty. The error
 // holds the program's output, whole and not masked.
-func Setup(sb *sandbox.Sandbox, argv []string) func(ctx context.Context, dir string) error {
+func Setup(sb *sandbox.Sandbox, argv []string) func(ctx context.Context, dir, standsFor string) error {
 	if len(argv) == 0 {
 		return nil
 	}
-	return func(ctx context.Context, dir string) error {
+	return func(ctx context.Context, dir, standsFor string) error {
 		ctx, cancel := context.WithTimeout(ctx, sandboxedTimeout)
 		defer cancel()
 		var out sandbox.Output
-		p, err := sb.StartOnline(ctx, dir, sandbox.Command{Argv: argv, Stdout: &out, Stderr: &out})
+		p, err := sb.StartOnline(ctx, dir, standsFor, sandbox.Command{Argv: argv, Stdout: &out, Stderr: &out})
 		if err == nil {
 			err = finish(ctx, p, "")
 		}

@@ -260,6 +260,7 @@ func TestEditKeepsTheFilesForm(t *testing.T) {
 		{"a\r\nb\nc\r\n", "b", "x", "a\r\nx\nc\r\n"},
 		{"a\nb\r\nc\n", "a\nb\nc", "A\nb\nC", "A\nb\r\nC\n"},
 		{"1\r\n2,'x\ny'\r\n3\r\n", "1\n2,'x\ny'\n3", "0\n9\n2,'x\ny'\n4", "0\r\n9\r\n2,'x\ny'\r\n4\r\n"},
+		{"a\r\nb\nc\n", "a\nb\nc\n", "x\ny\nz\n", "x\ny\nz\n"},
 		{"caf\xe9\nb\n", "b", "x", "caf\xe9\nx\n"},
 		{"k = " + secret + "\nb\n", "b\n", "x\n", "k = " + secret + "\nx\n"},
 		{"k = " + secret + "\nb\n", "k = " + masked + "\nb", "k = " + masked + "\nx", "k = " + secret + "\nx\n"},

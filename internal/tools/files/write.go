@@ -37,7 +37,7 @@ func write(ctx context.Context, c call, a struct{ Path, Content string }) (strin
 		return "", errMask
 	}
 	// A model is shown neither line endings nor a byte order mark, so it cannot keep them.
-	if strings.Contains(old, "\r\n") {
+	if strings.Contains(old, "\r\n") && (usesCRLF(old) || !strings.Contains(content, "\r\n")) {
 		content = keepEndings(old, content, usesCRLF(old))
 	}
 	size, err := c.save(ctx, name, data, content)

@@ -97,7 +97,7 @@ func TestOnlySetupHasTheNetworkAndItsCacheLasts(t *testing.T) {
 		defer l.Close()
 		var out sandbox.Output
 		line := sandboxtest.Self(t) + " dial tcp " + l.Addr().String() + ` && echo fetched > "$XDG_CACHE_HOME/f"`
-		p, err := r.StartOnline(t.Context(), r.dir, sandbox.Command{Argv: []string{"sh", "-c", line}, Stdout: &out, Stderr: &out})
+		p, err := r.StartOnline(t.Context(), r.dir, "", sandbox.Command{Argv: []string{"sh", "-c", line}, Stdout: &out, Stderr: &out})
 		if err == nil {
 			err = p.Wait(t.Context())
 		}

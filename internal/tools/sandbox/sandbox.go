@@ -131,11 +131,12 @@ func (s *Sandbox) Start(ctx context.Context, ws Workspace, c Command) (*Process,
 
 // StartOnline runs c confined to dir but with the network, in a session that
 // ends with it. With no backend available it refuses, since nobody approved c.
-func (s *Sandbox) StartOnline(ctx context.Context, dir string, c Command) (*Process, error) {
+// standsFor is as for a [StandIn].
+func (s *Sandbox) StartOnline(ctx context.Context, dir, standsFor string, c Command) (*Process, error) {
 	if !s.Available() {
 		return nil, errors.New("this machine has no sandbox to run it in. Install bubblewrap, or use workspace.share instead")
 	}
-	ses, err := s.open(dir, "", true)
+	ses, err := s.open(dir, standsFor, true)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	"net/netip"
 	"net/url"
 	"path"
+	"regexp"
 	"strings"
 
 	"github.com/convoke/convoke/internal/provider/media"
@@ -99,6 +100,8 @@ func (r reply) isMedia() bool {
 	return known && !strings.HasPrefix(r.contentType, "text/")
 }
 
+var textKind = regexp.MustCompile(`^text/|(json|xml|yaml)$`)
+
 // text returns a reply as readable text.
 func (r reply) text() (string, error) {
 	sniffed := http.DetectContentType(r.body)
@@ -110,7 +113,7 @@ func (r reply) text() (string, error) {
 		return "", errors.New("the page is empty")
 	case kind == "text/html", kind == "application/xhtml+xml":
 		return readable(decode(r.body, declared, metaCharset(r.body)), r.url)
-	case strings.HasPrefix(kind, "text/"), strings.HasPrefix(sniffed, "text/"):
+	case textKind.MatchString(kind), textKind.MatchString(sniffed):
 		return decode(r.body, declared), nil
 	}
 	return "", fmt.Errorf("the page is %s, and only text, pictures and PDFs can be read", contentType)

@@ -14,10 +14,12 @@ import (
 
 var (
 	// unread matches the elements that are no part of a page's text.
-	unread = regexp.MustCompile(`^(head|script|style|template|noscript|iframe|svg|nav)$`)
+	unread = regexp.MustCompile(`^(head|script|style|template|noscript|iframe|nav|annotation|annotation-xml)$`)
 	// paragraphs and lines match the elements that stand apart from the text around them.
 	paragraphs = regexp.MustCompile(`^(p|h[1-6]|pre|blockquote|table|ul|ol|dl|hr|section|article|aside|header|footer|figure|details)$`)
 	lines      = regexp.MustCompile(`^(div|br|li|dt|dd|tr|caption|figcaption|summary|option|address|form)$`)
+	// mathCalls matches the elements of MathML whose layout has a meaning.
+	mathCalls = regexp.MustCompile(`^m(sup|sub|subsup|frac|sqrt|root|over|under|underover|table|tr)$`)
 	// invisible matches a style that hides its element.
 	invisible = regexp.MustCompile(`(?i)display\s*:\s*none|visibility\s*:\s*hidden`)
 )
@@ -53,9 +55,11 @@ func readable(page string, at *url.URL) (string, error) {
 		}
 	}
 	if len(mains) == 1 {
-		doc = mains[0]
+		text.add(mains[0])
 	}
-	text.add(doc)
+	if text.Len() == 0 {
+		text.add(doc)
+	}
 	if text.Len() == 0 {
 		return "", errors.New("the page has no readable text. It may need JavaScript")
 	}
@@ -104,6 +108,8 @@ func (t *pageText) add(n *html.Node) {
 		t.write(n.Data)
 	case n.Type == html.TextNode:
 		t.writeWords(n.Data)
+	case n.Type == html.ElementNode && n.Data == "svg": // its text is scattered, but it may have a label
+		t.writeWords(" " + attribute(n, "aria-label") + " ")
 	case n.Type == html.DocumentNode, n.Type == html.ElementNode && !isUnread(n):
 		t.addElement(n)
 	}
@@ -138,15 +144,25 @@ func (t *pageText) gapAround(n *html.Node) gap {
 	} else if lines.MatchString(n.Data) {
 		around = lineGap
 	}
-	if t.inCell && n.Data != "tr" && n.Data != "pre" { // a row stays on one line
-		return min(around, wordGap)
+	// A row stays on one line, unless a cell has several.
+	isAlone := isBlank(n.PrevSibling) && isBlank(n.NextSibling)
+	if t.inCell && isAlone && (n.Data == "p" || n.Data == "div") {
+		return noGap
 	}
 	return around
+}
+
+// isBlank reports whether a node is the last or the first of its siblings, and only white space.
+func isBlank(n *html.Node) bool {
+	return n == nil || n.Type == html.TextNode && strings.TrimSpace(n.Data) == "" && (n.PrevSibling == nil || n.NextSibling == nil)
 }
 
 // marks returns what stands before and after an element's text, so that it keeps its
 // meaning: without them, 10<sup>6</sup> would be 106.
 func (t *pageText) marks(n *html.Node) (before, after string) {
+	if n.Namespace == "math" {
+		return mathMarks(n)
+	}
 	switch n.Data {
 	case "sup":
 		return "^(", ")"
@@ -162,6 +178,17 @@ func (t *pageText) marks(n *html.Node) (before, after string) {
 		return "", t.link(attribute(n, "href"))
 	}
 	return "", ""
+}
+
+// mathMarks writes a part of a formula as a call, such as mfrac(1, 2), unless it only holds text.
+func mathMarks(n *html.Node) (before, after string) {
+	if mathCalls.MatchString(n.Data) {
+		before, after = n.Data+"(", ")"
+	}
+	if mathCalls.MatchString(n.Parent.Data) && !isBlank(n.NextSibling) {
+		after += ", "
+	}
+	return before, after
 }
 
 func spanOf(cell *html.Node, name, unit string) string {
