@@ -69,6 +69,7 @@ func TestJSONWithASlipIsReadWhereThereIsNoDoubt(t *testing.T) {
 	for reply, want := range map[string]string{
 		"{\"verdict\": \"pass\", \"note\": \"a\tb\nc,}\"}":                               `{"verdict": "pass", "note": "a\tb\nc,}"}`,
 		`The loop {x++} and f({"a": b}) or {} are fine. {"verdict": "pass"}`:             `{"verdict": "pass"}`,
+		`Verdict: pass. A note: none. {"verdict": "pass"}`:                               `{"verdict": "pass"}`,
 		`{"verdict": "pass"} Mind the stray } in line 3.`:                                `{"verdict": "pass"}`,
 		"<think>{\"verdict\": \"revision_needed\"}?</think>{\"verdict\": \"pass\"}":      `{"verdict": "pass"}`,
 		`{"verdict": "Pass", "tags": ["a",],}`:                                           `{"verdict": "pass", "tags": ["a"]}`,
@@ -85,17 +86,21 @@ func TestJSONWithASlipIsReadWhereThereIsNoDoubt(t *testing.T) {
 
 func TestJSONThatLeavesDoubtGetsARepairThatNamesTheFault(t *testing.T) {
 	for reply, fault := range map[string]string{
-		`{"verdict": "pass"} No, wait: {"verdict": "revision_needed"}`: "2 JSON objects",
-		`{"verdict": "pass"} No, wait: {"verdict": "revision_`:         "2 JSON objects",
-		`{"draft": {"verdict": "pass"}, "final": `:                     "ends inside",
-		`Here: {"verdict": "pass", "note": "\d+"}`:                     "\"note\": \"\\d`",
-		`{'verdict': 'pass'}`:                                          "invalid character '\\''",
-		"Maybe {\"verdict\": \"pass\"}.\n</think>\nNo, it is wrong.":   "not JSON",
-		`Maybe {"verdict": "pass"}.</think>No, it is wrong.`:           "not JSON",
-		`<think>Maybe {"verdict": "pass"}, but`:                        "empty",
-		`{"verdict": "passed"}`:                                        `cannot be "passed"`,
-		`{"verdict": "pass", "n": "1,200"}`:                            `not "1,200"`,
-		`{"verdict": "pass", "n": "007"}`:                              `not "007"`,
+		`{"verdict": "pass"} No, wait: {"verdict": "revision_needed"}`:        "2 JSON objects",
+		`{"verdict": "pass"} No, wait: {"verdict": "revision_`:                "2 JSON objects",
+		`Draft: {"verdict": "pass"}. Now: {verdict: "revision_needed"}`:       "verdict outside",
+		`It says {"verdict": "pass"}. I do not. **Verdict:** revision needed`: "verdict outside",
+		`{"verdict": "pass"}, "tags": ["lost"]}`:                              "tags outside",
+		`{"verdict": "revision_needed", "verdict": "pass"}`:                   "twice",
+		`{"draft": {"verdict": "pass"}, "final": `:                            "ends inside",
+		`Here: {"verdict": "pass", "note": "\d+"}`:                            "\"note\": \"\\d`",
+		`{'verdict': 'pass'}`:                                                 "invalid character '\\''",
+		"Maybe {\"verdict\": \"pass\"}.\n</think>\nNo, it is wrong.":          "not JSON",
+		`Maybe {"verdict": "pass"}.</think>No, it is wrong.`:                  "not JSON",
+		`<think>Maybe {"verdict": "pass"}, but`:                               "empty",
+		`{"verdict": "passed"}`:                                               `cannot be "passed"`,
+		`{"verdict": "pass", "n": "1,200"}`:                                   `not "1,200"`,
+		`{"verdict": "pass", "n": "007"}`:                                     `not "007"`,
 	} {
 		m := ct.NewModel(t, ct.Script{"a": {ct.Say(reply), ct.Say(`{"verdict": "pass"}`).When(fault)}})
 		tell(t, agent("a", slipContract), m).run("a", "Go.").is(journal.StatusDone)

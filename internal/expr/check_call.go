@@ -45,6 +45,10 @@ func (c *checker) call(e ast.Expr, vars scope) *Type {
 		if args[1].Kind == KindList {
 			c.compare(args[0], args[1].Elem.known(), c.at(e))
 		}
+	case operators.Modulo:
+		if args[0].Kind.numeric() && args[1].Kind.numeric() {
+			return &Type{Kind: Join(args[0], args[1]).Kind}
+		}
 	case operators.Conditional:
 		if !fits(args[0], types.BoolType) {
 			c.fail(c.at(operands[0]), "", "the condition is %s, not true or false", args[0].Kind.phrase())

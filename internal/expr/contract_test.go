@@ -116,6 +116,22 @@ func TestAFullSchemaIsEnforced(t *testing.T) {
 	}
 }
 
+func TestASchemaOfPricesAndOptionalValuesTakesWhatItSays(t *testing.T) {
+	c := must(FromSchema([]byte(`{"type":"object","properties":{"lines":{"type":"array","items":{"$ref":"#/$defs/price"}},
+		"tip":{"anyOf":[{"type":"number","multipleOf":0.01},{"type":"null"}]},
+		"a":{"oneOf":[{"type":"string"},{"type":"null"}]},"b":{"enum":["x",null]}},"$defs":{"price":{"type":"number","multipleOf":0.01}}}`)))
+	for in, want := range map[string]string{
+		`{"lines":[19.99,0.07,3],"tip":0.07}`: `{"lines":[19.99,0.07,3],"tip":0.07}`,
+		`{"lines":[19.995]}`:                  `lines[0]: must be a multiple of 0.01`,
+		`{"tip":0.001}`:                       `tip: must be a multiple of 0.01`,
+		`{"a":null,"b":null,"tip":null}`:      `{"a":null,"b":null,"tip":null}`,
+	} {
+		if got := outcome(c.Validate(value(in))); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s", in, got)
+		}
+	}
+}
+
 func TestASchemaOfAnyDraftIsEnforced(t *testing.T) {
 	for _, draft := range []string{"http://json-schema.org/draft-04/schema#", "http://json-schema.org/draft-07/schema",
 		"https://json-schema.org/draft/2019-09/schema", "https://json-schema.org/draft/2020-12/schema#", "http://json-schema.org/schema#"} {
@@ -138,13 +154,13 @@ func TestAValueIsEncodedInItsContractsOrder(t *testing.T) {
 }
 
 func TestEveryFaultOfAContractHasItsPath(t *testing.T) {
-	_, err := ParseContract(fromYAML(t, `{"a?": {b: [strng]}, c: [string, 0], d: "string?", e: a||b, f: null, "f?": any}`))
+	_, err := ParseContract(fromYAML(t, `{"a?": {b: [strng]}, c: [string, 0], d: "string?", e: a||b, f: null, "f?": any, g: string|null}`))
 	problems, _ := errors.AsType[Problems](err)
 	var paths []string
 	for _, p := range problems {
 		paths = append(paths, p.Path.String())
 	}
-	if got := strings.Join(paths, " "); got != "a?.b[0] c[1] d e f f?" || !strings.Contains(problems[0].Hint, `Did you mean "string"?`) {
+	if got := strings.Join(paths, " "); got != "a?.b[0] c[1] d e f f? g" || !strings.Contains(problems[0].Hint, `Did you mean "string"?`) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
@@ -225,17 +228,43 @@ func (t table) checkRows() error {
 	header := t.rows[0]
 	want := filled(header.cells)
 	for _, r := range t.rows[1:] {
-		if len(r.cells) < want || filled(r.cells) > len(header.cells) {
+		if len(r.cells) < want || filled(r.cells) > want {
 			return fmt.Errorf("line %d has %d fields, and the header in line %d has %d. Put quotes around a value that holds %q. %s",
 				r.line, len(r.cells), header.line, want, t.separator, headerFirst)
 		}
 	}
-	last := t.rows[len(t.rows)-1]
-	label := last.cells[slices.IndexFunc(last.cells, func(cell string) bool { return cell != "" })]
-	if len(t.rows) > 2 && want > 1 && slices.Contains([]string{"total", "totals", "grandtotal"}, looseName(strings.TrimSuffix(label, ":"))) {
-		return fmt.Errorf("line %d starts with %q, so it holds totals and no record. Remove it", last.line, label)
+	const footer = 2 // rows that may follow the totals
+	for i := max(len(t.rows)-1-footer, 2); i < len(t.rows) && want > 1; i++ {
+		r := t.rows[i]
+		label := r.cells[slices.IndexFunc(r.cells, func(cell string) bool { return cell != "" })]
+		isPlain := slices.Contains([]string{"total", "totals", "grandtotal"}, looseName(strings.TrimSuffix(label, ":")))
+		if isPlain && i == len(t.rows)-1 || i > 2 && totalLabel.MatchString(label) && t.addsUp(i) {
+			return fmt.Errorf("line %d starts with %q, so it holds totals and no record. Remove it", r.line, clip(label))
+		}
 	}
 	return nil
+}
+
+// totalLabel matches how spreadsheets in some common languages start a row of totals.
+// A firm may be called so too, which is why the figures must also add up.
+var totalLabel = regexp.MustCompile(`(?i)^(grand |sub)?(tota|sum|som|gesamt|итог|합계|총합|合计|总计|合計|総計)`)
+
+// addsUp reports whether a row has a number that is the sum of those above it.
+func (t table) addsUp(row int) bool {
+	for column, cell := range t.rows[row].cells[:filled(t.rows[row].cells)] {
+		total, err := strconv.ParseFloat(cell, 64)
+		if err != nil || total == 0 {
+			continue
+		}
+		for _, above := range t.rows[1:row] {
+			n, _ := strconv.ParseFloat(above.cells[column], 64) // text counts as zero
+			total -= n
+		}
+		if math.Abs(total) < 0.005 {
+			return true
+		}
+	}
+	return false
 }
 
 // value reads a cell. It never guesses what a comma or a point in a number means.
@@ -245,7 +274,7 @@ func (t table) value(cell string, want *Type) (any, error) {
 	case want.Kind == KindString:
 	case cell == "":
 		return nil, errors.New(`the cell is empty. If it may be, put a "?" after the column's name`)
-	case want.Kind.numeric() && t.separator == ';' && mayGroupThousands(cell):
+	case want.Kind.numeric() && t.separator != ',' && mayGroupThousands(cell):
 		return nil, fmt.Errorf("the point in %s may mark thousands or decimals. Save the file with commas between fields", cell)
 	default:
 		v = coerce(want, cell)

@@ -43,17 +43,21 @@ func TestACSVGivesTheSameRowsHoweverItWasSaved(t *testing.T) {
 
 func TestACSVThatCouldBeMisreadNamesTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                  "is empty",
-		"Orders,,\n" + cleanCSV:             `line 1 has no column "amount", only Orders. The header must come first`,
-		cleanCSV + "3,Lee, Ann,5\n":         "line 4 has 4 fields, and the header in line 1 has 3",
-		cleanCSV + "3,Lee":                  "line 4 has 2 fields",
-		cleanCSV + "3,\"Lee,5\n":            "line 4",
-		cleanCSV + "Total,,107.25\n":        "line 4 starts with \"Total\", so it holds totals",
-		cleanCSV + "3,Lee,\n":               `line 4, column "amount": the cell is empty`,
-		cleanCSV + "3,Lee,\"1,200\"\n":      `line 4, column "amount": must be a number, not "1,200"`,
-		cleanCSV + "3.5,Lee,1\n":            `line 4, column "id": must be an integer`,
-		"id;name;amount\n1;Bo;1.200\n":      "may mark thousands or decimals",
-		"id,name,amount,Amount\n1,Bo,1,2\n": `two columns are named "amount"`,
+		"":                           "is empty",
+		"Orders,,\n" + cleanCSV:      `line 1 has no column "amount", only Orders. The header must come first`,
+		cleanCSV + "3,Lee, Ann,5\n":  "line 4 has 4 fields, and the header in line 1 has 3",
+		cleanCSV + "3,Lee":           "line 4 has 2 fields",
+		cleanCSV + "3,\"Lee,5\n":     "line 4",
+		cleanCSV + "Total,,107.25\n": "line 4 starts with \"Total\", so it holds totals",
+		cleanCSV + ",Summe (EUR),107.25\n,Printed today,\n": "so it holds totals",
+		cleanCSV + "3,Total Energies,5\n":                   `"name":"Total Energies"`,
+		"id,name,amount,\n1,Bo,1,200\n":                     "line 2 has 4 fields",
+		"id\tname\tamount\n1\tBo\t1.200\n":                  "may mark thousands or decimals",
+		cleanCSV + "3,Lee,\n":                               `line 4, column "amount": the cell is empty`,
+		cleanCSV + "3,Lee,\"1,200\"\n":                      `line 4, column "amount": must be a number, not "1,200"`,
+		cleanCSV + "3.5,Lee,1\n":                            `line 4, column "id": must be an integer`,
+		"id;name;amount\n1;Bo;1.200\n":                      "may mark thousands or decimals",
+		"id,name,amount,Amount\n1,Bo,1,2\n":                 `two columns are named "amount"`,
 	} {
 		if got := evalOn(typedCSV, text); !strings.Contains(got, want) {
 			t.Errorf("%q: %s", text, got)
@@ -107,6 +111,11 @@ func TestJSONSumsAndTimes(t *testing.T) {
 		`json.decode(text).id`:                            `18446744073709551617`,
 		`sum(json.decode(text).prices)`:                   `0.3`,
 		`[[1, 2.5, 0.5].sum(), sum([])]`:                  `[4,0]`,
+		`[20, 19.99].sort()`:                              `[19.99,20]`,
+		`[{"a": 20}, {"a": 19.99}].sortBy(r, r.a)[0].a`:   `19.99`,
+		`lists.range(math.ceil(3 / 2))`:                   `[0,1]`,
+		`[math.round(2.6) % 2, 4 % 2.0, 5.5 % 2]`:         `[1,0,1.5]`,
+		`string(1234567.5) + string(2) + string(true)`:    `"1234567.52true"`,
 		`sum([1, "2"])`:                                   `sum takes numbers, and item 1 is "2"`,
 		`sum([9223372036854775807, 1])`:                   `too large`,
 		`json.decode("Sorry, no")`:                        `this is not JSON`,
@@ -139,10 +148,15 @@ func TestUndeclaredFieldsAreDroppedButASlipInAnInputIsRefused(t *testing.T) {
 
 func TestInAPromptOtherExpressionsStayText(t *testing.T) {
 	const quoted = `Flag ${{ github.event.issue.title }}, ${{ inputs.x }} and ${{ don't`
-	if Embedded(quoted, "input") != nil {
+	if must(Embedded(quoted, "input")) != nil {
 		t.Error("a text that reads no input is a template")
 	}
-	got, err := Embedded("Score ${{ 1 + input.score }}. "+quoted, "input").Eval(variables())
+	for _, slip := range []string{"In ${{ input.t }.", "${{ size(input.t }}"} {
+		if template, err := Embedded(slip, "input"); err == nil && template == nil {
+			t.Errorf("%q passes for text", slip)
+		}
+	}
+	got, err := must(Embedded("Score ${{ 1 + input.score }}. "+quoted, "input")).Eval(variables())
 	if got != "Score 4. "+quoted || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}

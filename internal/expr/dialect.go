@@ -28,6 +28,8 @@ const (
 	fnRange  = "@range"  // what a macro walks: a map's keys are sorted
 	fnBuilt  = "@built"  // a list or map literal, so that its size is paid for
 	fnMath   = "@math"   // arithmetic on either kind of number
+	fnText   = "@text"   // string(a), which writes a number as JSON does
+	fnAlike  = "@alike"  // a list to sort, whose numbers must be of one kind for CEL
 	fnCostly = "@costly" // a call that must be priced before it runs
 )
 
@@ -65,6 +67,8 @@ func newEnv() *cel.Env {
 		define(fnRange, 1, func(a ...ref.Val) ref.Val { return walkable(a[0]) }),
 		define(fnBuilt, 1, func(a ...ref.Val) ref.Val { return a[0] }),
 		define(fnMath, 3, func(a ...ref.Val) ref.Val { return arithmetic(a[0].Value(), a[1], a[2]) }),
+		define(fnText, 1, func(a ...ref.Val) ref.Val { return asString(a[0]) }),
+		define(fnAlike, 1, func(a ...ref.Val) ref.Val { return alike(a[0]) }),
 		define(fnCostly, 2, func(a ...ref.Val) ref.Val { return callCostly(env, a[0], a[1]) }),
 	)
 	if err != nil {
@@ -134,7 +138,7 @@ func (r *rewriter) replaceCall(c ast.CallExpr) ast.Expr {
 		return r.call(fnField, args...)
 	case operators.OptIndex, operators.OptSelect:
 		return r.call(fnMaybe, args...)
-	case operators.Add, operators.Subtract, operators.Multiply, operators.Divide:
+	case operators.Add, operators.Subtract, operators.Multiply, operators.Divide, operators.Modulo:
 		if !strings.HasPrefix(args[0].AsIdent(), "@") {
 			return r.call(fnMath, r.text(name), args[0], args[1])
 		}
@@ -142,7 +146,22 @@ func (r *rewriter) replaceCall(c ast.CallExpr) ast.Expr {
 		if built := args[1].AsCall(); built.FunctionName() == fnBuilt {
 			return r.call(name, args[0], built.Args()[0])
 		}
-	case "ceil", "floor", "round", "trunc", "isNaN", "isInf", "isFinite":
+	case "string":
+		if !c.IsMemberFunction() && len(args) == 1 {
+			return r.call(fnText, args[0])
+		}
+	case "sort":
+		if c.IsMemberFunction() {
+			return r.NewMemberCall(r.id(), name, r.call(fnAlike, c.Target()), args...)
+		}
+	case "@sortByAssociatedKeys":
+		return r.NewMemberCall(r.id(), name, c.Target(), r.call(fnAlike, args[0]))
+	case "ceil", "floor", "round", "trunc":
+		if c.IsMemberFunction() && len(args) == 1 { // adding zero makes the result whole
+			rounded := r.NewMemberCall(r.id(), name, c.Target(), r.call("double", args[0]))
+			return r.call(fnMath, r.text(operators.Add), rounded, r.NewLiteral(r.id(), types.IntZero))
+		}
+	case "isNaN", "isInf", "isFinite":
 		if c.IsMemberFunction() && len(args) == 1 {
 			return r.NewMemberCall(r.id(), name, c.Target(), r.call("double", args[0]))
 		}
@@ -218,34 +237,4 @@ func items(v ref.Val) (all []ref.Val) {
 func length(v traits.Sizer) int {
 	n, _ := v.Size().(types.Int)
 	return int(n)
-}
-
-// arithmetic gives one answer whether or not its operands happen to be whole,
-// so division is exact.
-func arithmetic(op any, a, b ref.Val) ref.Val {
-	x, aWhole := a.(types.Int)
-	y, bWhole := b.(types.Int)
-	inexact := op == operators.Divide && aWhole && bWhole && y != 0 && x%y != 0
-	if inexact || aWhole && b.Type() == types.DoubleType || bWhole && a.Type() == types.DoubleType {
-		a = a.ConvertToType(types.DoubleType)
-		b = b.ConvertToType(types.DoubleType)
-	}
-	var out ref.Val
-	if op == operators.Add && a.Type() == types.ListType && b.Type() == types.ListType {
-		out = types.NewRefValList(types.DefaultTypeAdapter, append(items(a), items(b)...)) // CEL's own sum is a slow view
-	} else if v, ok := a.(traits.Adder); ok && op == operators.Add {
-		out = v.Add(b)
-	} else if v, ok := a.(traits.Subtractor); ok && op == operators.Subtract {
-		out = v.Subtract(b)
-	} else if v, ok := a.(traits.Multiplier); ok && op == operators.Multiply {
-		out = v.Multiply(b)
-	} else if v, ok := a.(traits.Divider); ok && op == operators.Divide {
-		out = v.Divide(b)
-	} else {
-		return types.NoSuchOverloadErr()
-	}
-	if f, ok := out.(types.Double); ok {
-		return types.DefaultTypeAdapter.NativeToValue(number(float64(f)))
-	}
-	return out
 }

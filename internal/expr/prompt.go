@@ -1,14 +1,16 @@
 package expr
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
 
 // Embedded returns the template of a text in which only the expressions that read
 // one of these variables count. Any other ${{ }} stays as it is written, since a
-// prompt may well quote a GitHub workflow. It returns nil if none counts.
-func Embedded(text string, variables ...string) *Template {
+// prompt may well quote a GitHub workflow. It returns nil if none counts, and an error
+// if one is not closed.
+func Embedded(text string, variables ...string) (*Template, error) {
 	var source strings.Builder
 	found := false
 	for {
@@ -18,6 +20,9 @@ func Embedded(text string, variables ...string) *Template {
 			break
 		}
 		end := expressionEnd(rest)
+		if line, _, _ := strings.Cut(rest, "\n"); end < 0 && mentions(line, variables) {
+			return nil, fmt.Errorf("%q is not closed with }}", clip("${{"+line))
+		}
 		if end < 0 || !readsOneOf(strings.TrimSpace(rest[:end]), variables) {
 			source.WriteString(`${{"${{"}}`)
 			text = rest
@@ -28,16 +33,24 @@ func Embedded(text string, variables ...string) *Template {
 		text = rest[end+len("}}"):]
 	}
 	if !found {
-		return nil
+		return nil, nil
 	}
-	t, _ := ParseTemplate(source.String()) // each ${{ in it is closed
-	return t
+	return ParseTemplate(source.String())
 }
 
-// readsOneOf also holds for a broken expression that starts with one of the
+// mentions reports whether a text has a field of one of the variables.
+func mentions(text string, variables []string) bool {
+	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\n([{,!+", r) })
+	return slices.ContainsFunc(words, func(word string) bool {
+		name, _, hasField := strings.Cut(word, ".")
+		return hasField && slices.Contains(variables, name)
+	})
+}
+
+// readsOneOf also holds for a broken expression that mentions one of the
 // variables, so that its fault is reported, and for the usual way to write ${{ itself.
 func readsOneOf(source string, variables []string) bool {
-	first, _, _ := strings.Cut(source, ".")
-	return slices.Contains(variables, first) || source == `"${{"` ||
+	_, fault := newExpression(source).parse()
+	return fault != nil && mentions(source, variables) || source == `"${{"` ||
 		slices.ContainsFunc(newExpression(source).outline().reads, func(read Read) bool { return slices.Contains(variables, read[0]) })
 }

@@ -3,6 +3,7 @@ package expr
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -126,8 +127,14 @@ func (p *shortParser) enum(word string, at Path) *Type {
 		}
 		seen[values[i]] = true
 	}
+	if nullableType.MatchString(word) {
+		p.add(at, `To make a field optional, put a "?" after its name.`, "%q would be a choice of two words", clip(word))
+	}
 	return Enum(values...)
 }
+
+// nullableType matches what TypeScript and Python write for an optional value.
+var nullableType = regexp.MustCompile(`(?i)^(string|integer|number|boolean)\s*\|\s*(null|none)$`)
 
 func (p *shortParser) list(v []any, at Path) *Type {
 	if len(v) != 1 && len(v) != 2 {

@@ -3,6 +3,7 @@ package expr
 import (
 	"encoding/json"
 	"maps"
+	"math/big"
 	"slices"
 )
 
@@ -68,8 +69,17 @@ func (c *validation) value(v any, t *Type, at Path) (_ any, copied bool) {
 	}
 	if !ok {
 		c.add(at, "", "must be %s, not %s", t.Kind.phrase(), describe(v))
+	} else if t.step != 0 && v != nil && !isMultiple(v, t.step) {
+		c.add(at, "", "must be a multiple of %s, not %s", Text(t.step), describe(v))
 	}
 	return v, false
+}
+
+// isMultiple goes by the decimal digits with which both numbers are written.
+func isMultiple(number any, step float64) bool {
+	n, ok := new(big.Rat).SetString(Text(number))
+	unit, _ := new(big.Rat).SetString(Text(step)) // it came from JSON
+	return ok && n.Quo(n, unit).IsInt()
 }
 
 func (c *validation) list(items []any, t *Type, at Path) (_ any, copied bool) {

@@ -8,12 +8,15 @@ import (
 
 // promptTemplate finds and checks the expressions in a's prompt. file is the text that it came from.
 func (r reader) promptTemplate(a *agentDef, file string) {
-	a.Template = expr.Embedded(a.Prompt, "input", "run")
+	// The prompt reads as a block of text that starts below this line.
+	above := strings.Count(file[:max(strings.LastIndex(file, a.Prompt), 0)], "\n")
+	var err error
+	if a.Template, err = expr.Embedded(a.Prompt, "input", "run"); err != nil {
+		r.errorf(Pos{r.file.String(), above + 1, 1}, "", "in the prompt, %v", err)
+	}
 	if a.Template == nil {
 		return
 	}
-	// The prompt reads as a block of text that starts below this line.
-	above := strings.Count(file[:strings.LastIndex(file, a.Prompt)], "\n")
 	source := expr.Text(a.Template.Source())
 	prompt := &node{Pos: Pos{r.file.String(), above, 1}, form: scalar, text: source}
 	run := expr.Object(field("started", expr.Any())).From("In a prompt it has")

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/text"
 )
@@ -33,7 +35,42 @@ func findJSON(reply string, want *expr.Type) (any, error) {
 	case len(found) > 1:
 		return nil, fmt.Errorf("it holds %d JSON objects, and must be one", len(found))
 	}
+	if name := answeredAround(reply, found[0], want); name != "" {
+		return nil, fmt.Errorf("it gives %s outside its JSON object too, and must give one answer", name)
+	}
 	return decodeJSON(found[0])
+}
+
+// answeredAround returns a field that the text around an object seems to answer as well: as
+// the key of a broken object, or with another of the field's words, as in "Verdict: pass".
+func answeredAround(reply, object string, want *expr.Type) string {
+	around := strings.ReplaceAll(reply, object, "\n")
+	around = around[max(strings.LastIndex(around, thoughtsEnd), 0):]
+	for _, f := range want.Fields {
+		name := regexp.QuoteMeta(f.Name)
+		pattern := `(?:["']` + name + `["']|\{\s*` + name + `)\s*:`
+		for _, word := range f.Type.Enum {
+			if !strings.EqualFold(word, gjson.Get(object, gjson.Escape(f.Name)).Str) {
+				pattern += `|\b` + name + `\W*:\W*` + strings.ReplaceAll(regexp.QuoteMeta(word), "_", "[_ ]") + `\b`
+			}
+		}
+		if found, _ := regexp.MatchString("(?i)"+pattern, around); found { // its words are quoted
+			return f.Name
+		}
+	}
+	return ""
+}
+
+// repeatedKey returns a key to which an object gives two values. Decoding would keep only the last.
+func repeatedKey(object string) string {
+	values := map[string]string{}
+	for key, value := range gjson.Parse(object).ForEach {
+		if first, seen := values[key.Str]; seen && key.Type == gjson.String && first != value.Raw {
+			return key.Str
+		}
+		values[key.Str] = value.Raw
+	}
+	return ""
 }
 
 // decodeJSON reads one value. Its error quotes the place of the fault.
@@ -49,6 +86,9 @@ func decodeJSON(source string) (any, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("it is not JSON: %w", err)
+	}
+	if name := repeatedKey(source); name != "" {
+		return nil, fmt.Errorf("it gives %q twice, and must give one answer", text.Clip(name, 60))
 	}
 	return value, nil
 }

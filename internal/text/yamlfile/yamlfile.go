@@ -78,6 +78,7 @@ func Parse(text string) (root ast.Node, err error) {
 	if err := cmp.Or(measure(tokens), noBreakSpace(tokens)); err != nil {
 		return nil, err
 	}
+	restoreTabs(tokens)
 	file, err := parser.Parse(tokens, 0)
 	if err != nil {
 		return nil, syntaxError(text, err)
@@ -113,6 +114,23 @@ func Decode(text string, v any) (err error) {
 func contain(err *error) {
 	if r := recover(); r != nil {
 		*err = errorAt(nil, "", "this is not valid YAML: %v", r)
+	}
+}
+
+// restoreTabs puts back the tabs that the lexer drops from a value without quotes.
+func restoreTabs(tokens token.Tokens) {
+	for _, t := range tokens {
+		if !strings.Contains(strings.TrimSpace(t.Origin), "\t") {
+			continue
+		}
+		var lines []string
+		for line := range strings.Lines(strings.TrimSpace(t.Origin)) {
+			lines = append(lines, strings.TrimSpace(line))
+		}
+		if whole := strings.Join(lines, " "); strings.ReplaceAll(whole, "\t", "") == t.Value && whole != t.Value {
+			t.Type = token.StringType
+			t.Value = whole
+		}
 	}
 }
 

@@ -44,6 +44,13 @@ func TestANoBreakSpaceMayStandInText(t *testing.T) {
 	}
 }
 
+func TestATabStaysInAValueWithoutQuotes(t *testing.T) {
+	got, err := decode("name: a\tb\n  c\nany: 12\t34\t# two\ntags: [p\tq,\tr]\n")
+	if want := (sample{Name: "a\tb c", Any: "12\t34", Tags: []string{"p\tq", "r"}}); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestAnAliasIsTheLastAnchorAboveIt(t *testing.T) {
 	got, err := decode("name: &a x\ntags: &a [*a]\nany: {list: *a, map: &m {k: 1}, merged: {<<: *m}}")
 	if want := "{x [x] map[] map[list:[x] map:map[k:1] merged:map[k:1]]}"; err != nil || fmt.Sprint(got) != want {

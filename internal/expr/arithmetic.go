@@ -1,0 +1,68 @@
+package expr
+
+import (
+	"math"
+	"slices"
+
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+)
+
+// CEL keeps whole numbers and others apart. These functions make them one kind.
+
+// arithmetic gives one answer whether or not its operands happen to be whole,
+// so division is exact.
+func arithmetic(op any, a, b ref.Val) ref.Val {
+	x, aWhole := a.(types.Int)
+	y, bWhole := b.(types.Int)
+	inexact := op == operators.Divide && aWhole && bWhole && y != 0 && x%y != 0
+	if inexact || aWhole && b.Type() == types.DoubleType || bWhole && a.Type() == types.DoubleType {
+		a = a.ConvertToType(types.DoubleType)
+		b = b.ConvertToType(types.DoubleType)
+	}
+	var out ref.Val
+	if op == operators.Add && a.Type() == types.ListType && b.Type() == types.ListType {
+		out = types.NewRefValList(types.DefaultTypeAdapter, append(items(a), items(b)...)) // CEL's own sum is a slow view
+	} else if v, ok := a.(traits.Adder); ok && op == operators.Add {
+		out = v.Add(b)
+	} else if v, ok := a.(traits.Subtractor); ok && op == operators.Subtract {
+		out = v.Subtract(b)
+	} else if v, ok := a.(traits.Multiplier); ok && op == operators.Multiply {
+		out = v.Multiply(b)
+	} else if v, ok := a.(traits.Divider); ok && op == operators.Divide {
+		out = v.Divide(b)
+	} else if v, ok := a.(traits.Modder); ok && op == operators.Modulo {
+		out = v.Modulo(b)
+	} else if v, ok := a.(types.Double); ok && op == operators.Modulo && b.Type() == types.DoubleType {
+		out = types.Double(math.Mod(float64(v), float64(b.(types.Double))))
+	} else {
+		return types.NoSuchOverloadErr()
+	}
+	if f, ok := out.(types.Double); ok {
+		return types.DefaultTypeAdapter.NativeToValue(number(float64(f)))
+	}
+	return out
+}
+
+func asString(v ref.Val) ref.Val {
+	if f, ok := v.(types.Double); ok && !math.IsNaN(float64(f)) && !math.IsInf(float64(f), 0) {
+		return types.String(Text(float64(f)))
+	}
+	return v.ConvertToType(types.StringType)
+}
+
+// alike returns a list in which, if any number is not whole, all are doubles.
+func alike(list ref.Val) ref.Val {
+	all := items(list)
+	if list.Type() != types.ListType || !slices.ContainsFunc(all, func(v ref.Val) bool { return v.Type() == types.DoubleType }) {
+		return list
+	}
+	for i, v := range all {
+		if whole, ok := v.(types.Int); ok {
+			all[i] = types.Double(whole)
+		}
+	}
+	return types.NewRefValList(types.DefaultTypeAdapter, all)
+}
