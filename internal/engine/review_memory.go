@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/convoke/convoke/internal/define/spec"
@@ -86,7 +87,10 @@ func (d *draft) recallLocal(ctx context.Context, r Review, subject *review.Subje
 	}
 	series := memories.Series{Repository: work.Repository, Branch: work.Names[0], Kind: r.kind(d.Revision)}
 	slot := memories.Slot{Project: d.project.identity(), Series: series}
-	folder := memories.Open(d.project.stateDir, slot.Project)
+	folder, err := memories.OpenFrom(d.project.stateDir, slot.Project, d.project.dir)
+	if err != nil {
+		return fmt.Errorf("opening the memory of earlier reviews: %w", err)
+	}
 	for _, name := range work.Names {
 		series.Branch = name
 		past.Memory, slot.Replaces = folder.Last(series)

@@ -92,7 +92,15 @@ func TestACheckOutsideTheSandboxNeedsTheRevisionCheckedOut(t *testing.T) {
 	s, _ := convene(t, repo, nil)
 	last := convoke.Review{Commit: "work", Checks: []string{"lint"}}
 	s.review(last).verdict(review.Pass)
-	repo.Git("switch", "main")
+	repo.Write("a.py", "x = 3\n").Git("add", "a.py")
+	staged := convoke.Review{Staged: true, Checks: last.Checks}
+	repo.Write("untracked.py", "y = 1\n")
+	s.review(staged).verdict(review.Pass)
+	repo.Write("a.py", "x = 4\n")
+	if _, err := s.StartReview(t.Context(), staged); err == nil || !strings.Contains(err.Error(), "a.py is not as it is under review") {
+		t.Errorf("with an edit that is not staged, the error is %v", err)
+	}
+	repo.Git("switch", "--discard-changes", "main")
 	if _, err := s.StartReview(t.Context(), last); err == nil || !strings.Contains(err.Error(), "Check that revision out") {
 		t.Errorf("the error is %v", err)
 	}
@@ -149,4 +157,41 @@ func TestAFindingThatWasFixedOnceStagedDoesNotComeBackFromTheUncommittedReview(t
 	s.review(staged).verdict(review.Pass)
 	repo.Git("add", ".")
 	s.review(staged).verdict(review.Pass)
+}
+
+func TestAFindingAboutARemovedLineFollowsWorkIntoItsCommit(t *testing.T) {
+	repo := committed(t, "a.py", "def f(u):\n    check_admin(u)\n    drop(u)\n", "b.py", "x = 1\n")
+	repo.Git("switch", "-c", "work")
+	repo.Write("b.py", "x = 2\n").Commit("Other work")
+	s, p := convene(t, repo, nil)
+	branch := convoke.Review{Base: "main", Prove: new(false)}
+	s.review(branch).verdict(review.Pass)
+
+	repo.Write("a.py", "def f(u):\n    drop(u)\n")
+	p.replies = finds(object{"file": "a.py", "quote": "check_admin(u)"})
+	s.review(convoke.Review{Prove: new(false)}).verdict(review.RevisionNeeded)
+	repo.Commit("Drop the check")
+	p.replies = nil
+	s.review(branch).verdict(review.RevisionNeeded)
+}
+
+func TestAReviewOfOtherPathsDoesNotMakeAnUnchangedFindingFixable(t *testing.T) {
+	s, p := convene(t, doubleCharge(t).Write("web/a.js", "go()\n"), finds(object{"file": "pay.go", "quote": "total * 2"}))
+	s.review(convoke.Review{Prove: new(false)}).verdict(review.RevisionNeeded)
+	p.replies = nil
+	s.review(convoke.Review{Prove: new(false), Paths: []string{"web"}}).verdict(review.Pass)
+	if s.review(convoke.Review{Prove: new(false)}).verdict(review.RevisionNeeded); s.res.Usage.Calls != 0 {
+		t.Errorf("nothing has changed, and %d calls were made", s.res.Usage.Calls)
+	}
+}
+
+func TestAMemoryOutlastsANewFirstCommit(t *testing.T) {
+	repo := doubleCharge(t)
+	state := t.TempDir()
+	for _, replies := range []map[string]func(*model.Request) model.Reply{finds(object{"file": "pay.go", "quote": "total * 2"}), nil} {
+		p := &panel{replies: replies, told: map[string]string{}, calls: map[string]int{}}
+		s := open(t, convoke.Options{Dir: repo.Dir, Models: map[string]model.Model{"*": thinks(p.think)}}, state)
+		s.review(convoke.Review{Prove: new(false)}).verdict(review.RevisionNeeded)
+		repo.Git("commit", "--amend", "-m", "Another message")
+	}
 }

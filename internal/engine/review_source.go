@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
@@ -147,31 +149,54 @@ func (d *draft) fit(ctx context.Context, here workspace.State, subject *review.S
 // checksSee refuses a check that would run on files without the change. One that is
 // outside the sandbox runs in the user's checkout, which may hold another revision.
 func (d *draft) checksSee(ctx context.Context, r Review, diff string) error {
-	next := "Check that revision out first."
-	if r.Diff != nil {
+	next := "Check that revision out first, and stash other edits."
+	if r.Staged {
+		next = "Stage that edit, or set it aside with `git stash --keep-index`."
+	} else if r.Diff != nil {
 		next = "Apply the diff first. Its paths must start at the project's top."
 	}
 	if d.Change.NoFiles && len(r.Checks) > 0 {
 		return errors.New("--check would run without the change, since the diff does not fit the files here\n  " + next)
 	}
 	i := slices.IndexFunc(r.Checks, func(name string) bool { return d.program.Commands[name] != nil && d.program.Commands[name].Outside })
-	if i < 0 || r.Diff == nil && r.Commit == "" && r.Head == "" {
+	if i < 0 || r.Diff == nil && r.Commit == "" && r.Head == "" && !r.Staged {
 		return nil
-	}
-	subject, err := review.ParseDiff(diff, nil, d.program.Review.Bulk(r.Exclude))
-	if err != nil {
-		return err
 	}
 	here, err := d.project.files.Record(ctx, d.id, workspace.Source{})
 	d.recorded = append(d.recorded, here)
 	if err != nil {
 		return err
 	}
-	holds, err := d.holds(ctx, here, subject)
-	if err != nil || holds && (r.Diff == nil || here.Tree == d.Workspace.Tree) {
+	subject, err := review.ParseDiff(diff, nil, d.program.Review.Bulk(r.Exclude))
+	if err != nil {
 		return err
 	}
-	return fmt.Errorf("the check %q runs outside the sandbox, on your files, and they do not hold the change\n  %s", r.Checks[i], next)
+	name, err := d.firstDifference(ctx, here, subject.Paths())
+	if err != nil || name == "" {
+		return err
+	}
+	return fmt.Errorf("the check %q runs outside the sandbox, on your files, and there %s is not as it is under review\n  %s", r.Checks[i], name, next)
+}
+
+// firstDifference returns a file under review that is otherwise in a state, or "". Files
+// that the review lacks, such as untracked ones, and definitions count only if they are inChange.
+func (d *draft) firstDifference(ctx context.Context, state workspace.State, inChange []string) (string, error) {
+	reviewed := d.project.files.Workspace(d.id, "", workspace.State(*d.Workspace), workspace.Options{})
+	changed, err := reviewed.Changed(ctx, state)
+	if err != nil {
+		return "", err
+	}
+	files, err := reviewed.Files(ctx)
+	if err != nil {
+		return "", err
+	}
+	for _, name := range changed {
+		_, err := fs.Lstat(files, name)
+		if err == nil && !strings.Contains("/"+name, "/.convoke/") || slices.Contains(inChange, name) {
+			return name, nil
+		}
+	}
+	return "", nil
 }
 
 // holds reports whether a state's files are as an unmasked diff leaves them.

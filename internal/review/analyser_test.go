@@ -18,13 +18,15 @@ func TestASARIFErrorIsPlacedHoweverItNamesItsFile(t *testing.T) {
 		`{"uri": "file:///work/src/c%23.py"}`, `{"uri": "file://src/c%23.py"}`, `{"uri": "file:///in/container/src/c%23.py"}`,
 	} {
 		a, err := ReadAnalysis(SARIF, fmt.Appendf(nil, report, file), "/work")
-		if err != nil || a.Results[0].Severity != P0 || x.changedPath(a.Results[0].File) != "src/c#.py" {
+		if err != nil || a.Results[0].Severity != P0 || fmt.Sprint(x.changedPaths(a.Results[0].File)) != "[src/c#.py]" {
 			t.Errorf("%s gave %+v, %v", file, a, err)
 		}
 	}
-	if got := x.changedPath("/usr/lib/python3/dist-packages/other/src/c#.py"); got != "" {
+	if got := x.changedPaths("/usr/lib/python3/dist-packages/other/src/c#.py"); len(got) > 0 {
 		t.Errorf("a dependency's file was taken for %s", got)
 	}
+	twins := newIndex(parse(t, added("api/main.py", "x")+added("web/main.py", "x")), nil)
+	equal(t, twins.changedPaths("main.py"), []string{"api/main.py", "web/main.py"})
 }
 
 func TestAnAnalysersOwnFailureIsNotExcusedByAResult(t *testing.T) {

@@ -263,7 +263,8 @@ func (s *side) between(first, last int) (lines []line) {
 	return lines
 }
 
-// nearest returns the lines of the match of q that starts closest to near.
+// nearest returns the lines of the match of q that starts closest to near. If near is
+// zero, a match that the change touches comes first.
 func (s *side) nearest(q []byte, near int) (best []line) {
 	for from := 0; len(q) > 0; {
 		at := bytes.Index(s.text[from:], q)
@@ -272,12 +273,17 @@ func (s *side) nearest(q []byte, near int) (best []line) {
 		}
 		first := sort.SearchInts(s.ends, from+at+1)
 		last := sort.SearchInts(s.ends, from+at+len(q))
-		if best == nil || distance(s.lines[first], near) < distance(best[0], near) {
-			best = s.lines[first : last+1]
+		match := s.lines[first : last+1]
+		if best == nil || distance(match[0], near) < distance(best[0], near) || near == 0 && isTouched(match) && !isTouched(best) {
+			best = match
 		}
 		from = s.ends[first]
 	}
 	return best
+}
+
+func isTouched(lines []line) bool {
+	return slices.ContainsFunc(lines, func(l line) bool { return l.op == '+' || l.op == '-' })
 }
 
 func distance(l line, number int) int { return max(l.number-number, number-l.number) }

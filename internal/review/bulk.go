@@ -166,7 +166,11 @@ func (b bulkRules) isGenerated(src source) bool {
 }
 
 func looksMinified(lines []string) bool {
-	return len(lines) > 0 && sizeOf(lines)/len(lines) > minifiedLine
+	size := 0
+	for _, l := range lines {
+		size += len(nameData(l)) + 1 // code that is written by hand may hold a picture
+	}
+	return len(lines) > 0 && size/len(lines) > minifiedLine
 }
 
 // bothSides reports whether something holds of each version that the file has.

@@ -400,3 +400,14 @@ func TestSpacesAfterAHeaderAreNoPartOfAName(t *testing.T) {
 		}
 	}
 }
+
+func TestAQuoteWithNoLineMeansTheCopyThatIsNew(t *testing.T) {
+	f := Finding{File: "a.py", Quote: "return get(u)"}
+	newIndex(parse(t, "--- a/a.py\n+++ b/a.py\n@@ -1,2 +1,3 @@\n if ok:\n     return get(u)\n+return get(u)\n"), nil).anchor(&f)
+	equal(t, f.Line, 3)
+}
+
+func TestCodeWithAPictureInItIsNotMinified(t *testing.T) {
+	equal(t, looksMinified([]string{"admin()", `logo = "data:image/png;base64,` + strings.Repeat("iVBORw0K", 600) + `"`}), false)
+	equal(t, looksMinified([]string{strings.Repeat("a(b);", 600)}), true)
+}

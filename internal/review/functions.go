@@ -22,7 +22,7 @@ type function struct {
 }
 
 // The patterns of a line that declares something. The first group is its name.
-type patterns struct{ keyword, assigned, braced, other *regexp.Regexp }
+type patterns struct{ keyword, assigned, braced, other, visible *regexp.Regexp }
 
 var declarations = sync.OnceValue(func() patterns {
 	const modifiers = `(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|internal|static|async|final|abstract|` +
@@ -35,15 +35,18 @@ var declarations = sync.OnceValue(func() patterns {
 		assigned: regexp.MustCompile(`^\s*(?:export\s+)?(?:const|let|var)\s+` + name + `[^=]*=\s*(?:async\s+)?(?:function\b|[^=]*=>)`),
 		// public void open(String path) {
 		braced: regexp.MustCompile(`^\s*(?:[\w<>\[\],.*&:?@]+\s+)*[*&]*(?:\w+::)*` + name + `\s*\([^;]*$`),
-		// class Store, type Store struct, MAX_SIZE = 5
+		// class Store, type Store struct, MAX_SIZE = 5, static final int MAX_SIZE = 5, MAX_SIZE: int = 5
 		other: regexp.MustCompile(`^(?:` + modifiers + `(?:class|type|struct|interface|enum|trait|const|var|let)\s+` + name +
-			`|\t?([A-Z]\w+)(?:\s+[\w\[\]*.]+)?\s*(?:=[^=]|$|` + "`" + `|//))`),
+			`|\t?([A-Z]\w+)(?:\s+[\w\[\]*.]+)?\s*(?:=[^=]|$|` + "`" + `|//)` +
+			`|\s*(?:(?:pub|public|private|protected|static|final|const)\s+)+(?:[\w<>\[\].]+\s+)?([A-Z][A-Z\d_]+)\s*[:=]|([A-Z][A-Z\d_]+):[^=]+=)`),
+		// public void open(
+		visible: regexp.MustCompile(`^\s*(?:public|private|protected|internal|static|async)\s`),
 	}
 })
 
-// functionName returns the name of the function that a line opens, or "". The
-// line after it may hold its brace.
-func functionName(line, next string) string {
+// functionName returns the name of the function that a line opens, or "". The lines
+// after it may hold the rest of its signature.
+func functionName(line string, after []string) string {
 	const statements = " if else for foreach while switch catch try do return go defer func select with using lock " +
 		"synchronized new await match when case "
 	if len(line) > 400 {
@@ -55,7 +58,7 @@ func functionName(line, next string) string {
 			return match[1]
 		}
 	}
-	if !strings.HasSuffix(line, "{") && strings.TrimSpace(next) != "{" {
+	if !strings.HasSuffix(line, "{") && !leadsToBody(line, after) {
 		return ""
 	}
 	match := d.braced.FindStringSubmatch(line)
@@ -65,13 +68,39 @@ func functionName(line, next string) string {
 	return match[1]
 }
 
+// leadsToBody reports whether the parameters that a line opens are followed by a brace,
+// with at most a result's type or a throws clause between.
+func leadsToBody(line string, after []string) bool {
+	const longest = 20 // lines of a signature
+	if !strings.Contains(line, "(") {
+		return false
+	}
+	depth := func(l string) int { return strings.Count(l, "(") - strings.Count(l, ")") }
+	open := depth(line)
+	for _, l := range after[:min(len(after), longest)] {
+		code := strings.TrimSpace(l)
+		if open <= 0 && !hasPrefix(code, "{", "throws ") {
+			return false
+		}
+		open += depth(code)
+		if open <= 0 && strings.HasSuffix(code, "{") {
+			return true
+		}
+	}
+	return false
+}
+
 // declaredName returns the name of whatever a line declares, or "".
 func declaredName(line string) string {
-	if name := functionName(line, ""); name != "" || len(line) > 400 {
+	var after []string
+	if declarations().visible.MatchString(line) { // so it is no call, whatever follows
+		after = []string{") {"}
+	}
+	if name := functionName(line, after); name != "" || len(line) > 400 {
 		return name
 	}
 	if match := declarations().other.FindStringSubmatch(line); match != nil {
-		return cmp.Or(match[1], match[2])
+		return cmp.Or(match[1:]...)
 	}
 	return ""
 }
@@ -80,11 +109,7 @@ func declaredName(line string) string {
 // that is too long to show, it returns those inside it.
 func functionsIn(lines []string) (found []function) {
 	for i := 0; i < len(lines); i++ {
-		next := ""
-		if i+1 < len(lines) {
-			next = lines[i+1]
-		}
-		name := functionName(lines[i], next)
+		name := functionName(lines[i], lines[i+1:])
 		if name == "" {
 			continue
 		}
@@ -112,7 +137,7 @@ func functionLength(lines []string) int {
 		switch {
 		case code == "", i > 0 && braced && indentOf(l) != depth:
 			// Between braces, a string or a label may stand further left.
-		case i == 0, indentOf(l) == depth && hasPrefix(code, ")", "{"):
+		case i == 0, indentOf(l) == depth && (hasPrefix(code, ")", "{", "where ") || code == "where"):
 			braced = braced || strings.HasSuffix(code, "{")
 		case indentOf(l) <= depth && (hasPrefix(code, "}") || code == "end"):
 			return i + 1

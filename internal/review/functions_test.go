@@ -14,6 +14,9 @@ func TestFunctionsAreFoundInCommonLanguages(t *testing.T) {
 		"export const load = async (id: string): Promise<void> => {\n  if (id) {\n  }\n};\nclass A {\n  save(a) {\n    go()\n  }\n}\nif (x) {\n}":                          "load 1-4, save 6-8",
 		"class A {\n    public static List<String> names(int a)\n    {\n        for (;;) {\n        }\n    }\n}":                                                           "names 2-6",
 		"pub(crate) async fn run() -> Result<()> {\n    Ok(())\n}":                                                                                                         "run 1-3",
+		"class A {\n    void store(Writer out,\n               int n)\n        throws IOException\n    {\n        go(1,\n           2);\n    }\n}":                         "store 2-8",
+		"class A {\n  async get(\n    url: string,\n  ): Promise<R> {\n    go(\n      url,\n    )\n  }\n}\ndescribe(\n  'a',\n  () => {\n  })":                             "get 2-8",
+		"fn sum<T>(a: T) -> T\nwhere\n    T: Add,\n{\n    a\n}":                                                                                                            "sum 1-6",
 		"module A\n  def self.total\n    1\n  end\nend":                                                                                                                    "total 2-4",
 		"def huge():\n    def small():\n        pass\n" + strings.Repeat("    x()\n", maxFunction):                                                                         "small 2-3",
 	} {
@@ -47,4 +50,16 @@ func TestAPlainNameIsLookedForWhereItsFileIsImported(t *testing.T) {
 	survey, err := NewSurvey(parse(t, "--- a/pay/usage.py\n+++ b/pay/usage.py\n@@ -1 +1 @@\n-def add(a):\n+def add(a, b):\n"), tree, SurveyOptions{})
 	equal(t, err, nil)
 	equal(t, survey.Uses, []Use{{"add", "pay/usage.py", "shop/cart.py", 3, "usage.add(1)"}, {"add", "pay/usage.py", "shop/cart.py", 2, "seen.add(1)"}})
+}
+
+func TestARemovedLineNamesWhatItDeclared(t *testing.T) {
+	for line, want := range map[string]string{
+		"    public static final int MAX_SIZE = 5;": "MAX_SIZE",
+		"pub static LIMIT: u32 = 5;":                "LIMIT",
+		"TIME_LIMIT: int = 5":                       "TIME_LIMIT",
+		"    private void store(Writer out,":        "store",
+		"    store(out,":                            "",
+	} {
+		equal(t, declaredName(line), want)
+	}
 }

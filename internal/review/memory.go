@@ -50,6 +50,8 @@ type Remembered struct {
 	// InChange says that critics read its file, and Added that the change adds its code.
 	InChange bool `json:"in_change,omitempty"`
 	Added    bool `json:"added,omitempty"`
+	// Removed says that its code is what the change removes.
+	Removed bool `json:"removed,omitempty"`
 	// Above is a digest of the line above its code, which tells that from the same code elsewhere.
 	Above string `json:"above,omitempty"`
 	// Adopted says that it comes from a review of another kind, so it counts only if Above fits.
@@ -192,7 +194,7 @@ func Merge(a, b Memory) Memory {
 	return merged
 }
 
-// Adopt adds the critics' findings in other that m lacks and whose code s adds. It passes
+// Adopt adds the critics' findings in other that m lacks and whose code s adds, or removes. It passes
 // over those that one of the newer memories has cleared, or whose file one has read.
 func (m *Memory) Adopt(other Memory, s *Subject, newer []Memory) {
 	for _, f := range other.Findings {
@@ -201,7 +203,7 @@ func (m *Memory) Adopt(other Memory, s *Subject, newer []Memory) {
 			_, read := n.Read.Files[f.File]
 			return read || slices.Contains(n.Cleared, f.Key)
 		})
-		if !known && !settled && f.Program == "" && f.Added && s.adds(f.File, f.Code) {
+		if !known && !settled && f.Program == "" && f.isPartOf(s) {
 			f.Revised = f.Revised || other.Change != s.digest()
 			f.Adopted = true
 			m.Findings = append(m.Findings, f)
@@ -218,5 +220,10 @@ func (m Memory) Resembles(s *Subject) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(m.Findings, func(f Remembered) bool { return f.Added && s.adds(f.File, f.Code) })
+	return slices.ContainsFunc(m.Findings, func(f Remembered) bool { return f.isPartOf(s) })
+}
+
+// isPartOf reports whether s does to the finding's code what its own change did.
+func (f Remembered) isPartOf(s *Subject) bool {
+	return f.Added && s.adds(f.File, f.Code) || f.Removed && s.changes('-', f.File, f.Code)
 }

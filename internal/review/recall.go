@@ -64,7 +64,8 @@ func (r *Review) recall(s *Subject, tree *Tree) {
 		before, known := m.Read.Files[name]
 		return known && !slices.Equal(before.Pieces, digests[name].Pieces)
 	}
-	revised := m.Change != s.digest() || slices.ContainsFunc(slices.Collect(maps.Keys(digests)), revisedFile)
+	r.seesOnlyPart = r.isUnchangedPart(m.Read.Files, digests)
+	revised := m.Change != s.digest() && !r.seesOnlyPart || slices.ContainsFunc(slices.Collect(maps.Keys(digests)), revisedFile)
 	for _, earlier := range m.Findings {
 		if earlier.InChange && r.leavesOut(earlier.File) {
 			earlier.Revised = earlier.Revised || revised
@@ -95,6 +96,16 @@ func (r *Review) recall(s *Subject, tree *Tree) {
 	if len(r.leftOut) > 0 {
 		r.Note(fmt.Sprintf("Earlier findings in files that this review leaves out do not count here: %s.", keysOf(r.leftOut)))
 	}
+}
+
+// isUnchangedPart reports whether a change differs from what was read only by files that the user leaves out.
+func (r *Review) isUnchangedPart(read, now map[string]FileDigest) bool {
+	part := maps.Clone(read)
+	maps.DeleteFunc(part, func(name string, _ FileDigest) bool {
+		_, here := now[name]
+		return !here && r.leavesOut(name)
+	})
+	return len(part) < len(read) && maps.EqualFunc(part, now, func(a, b FileDigest) bool { return a.About == b.About && slices.Equal(a.Pieces, b.Pieces) })
 }
 
 func (r *Review) recalled(earlier Remembered) *entry {
@@ -201,6 +212,9 @@ func (r *Review) Memory() Memory {
 		return past.Memory
 	}
 	m := Memory{Change: r.subject.digest(), Read: r.readSoFar(), Findings: slices.Clone(r.leftOut)}
+	if r.seesOnlyPart && r.rounds <= 1 {
+		m.Change = past.Memory.Change
+	}
 	m.Cleared = slices.Clone(past.Memory.Cleared[max(len(past.Memory.Cleared)-maxCleared, 0):])
 	for _, e := range r.entries {
 		if e.state != standing && (e.state != dismissed || e.dismissal == nil) {
@@ -219,6 +233,7 @@ func (r *Review) Memory() Memory {
 			Base:          past.Base,
 			InChange:      r.subject.has(f.File) && !r.leavesOut(f.File),
 			Added:         r.subject.adds(f.File, f.Code),
+			Removed:       r.subject.changes('-', f.File, f.Code) && !r.subject.adds(f.File, f.Code),
 			Above:         r.index.above(f.File, f.Line),
 			Blob:          r.blobFor(e),
 			Claimed:       e.claimed && len(r.missing) == 0,

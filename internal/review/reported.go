@@ -47,31 +47,28 @@ func excerpt(output string) string { return text.Ends(strings.TrimSpace(output),
 func (r *Review) Analyse(name string, a Analysis) {
 	r.Check(name, true, "")
 	var found []Finding
-	var unplaced []string
+	var unplaced, ambiguous []string
 	for _, d := range a.Results {
-		file := r.index.changedPath(d.File)
 		if d.File == "" && d.Severity == P0 {
 			unplaced = append(unplaced, d.Message)
 		}
-		if file == "" {
-			continue
+		files := r.index.changedPaths(d.File)
+		for _, file := range files {
+			f, isInChange := r.index.findingOf(d, file)
+			switch {
+			case isInChange && len(files) > 1:
+				ambiguous = append(ambiguous, d.File)
+			case !isInChange && d.Line == 0 && d.Severity == P0:
+				unplaced = append(unplaced, file+": "+d.Message)
+			}
+			if isInChange {
+				found = append(found, f)
+			}
 		}
-		shown := r.index.shown[file]
-		if d.Line == 0 && len(shown.before.lines) == 0 { // it is about a whole file, which is new
-			d.Line = 1
-		} else if d.Line == 0 && d.Severity == P0 {
-			unplaced = append(unplaced, file+": "+d.Message)
-		}
-		lines := shown.after.between(d.Line, max(d.EndLine, d.Line))
-		if !slices.ContainsFunc(lines, func(l line) bool { return l.op == '+' }) {
-			continue
-		}
-		f := Finding{Severity: d.Severity, Issue: d.Message, Fix: cmp.Or(d.Fix, "Mend the cause, without turning the rule off.")}
-		if d.Rule != "" {
-			f.Issue = fmt.Sprintf("%s (%s)", d.Message, d.Rule)
-		}
-		f.placeAt(file, lines)
-		found = append(found, f)
+	}
+	if len(ambiguous) > 0 {
+		r.Note(fmt.Sprintf("%s names %s, which fits several changed files, so its results count for each. Have it print paths from the project's top.",
+			name, oneLine(ambiguous[0])))
 	}
 	if len(unplaced) > 0 {
 		r.Note(fmt.Sprintf("%s gives no line for %d of its errors, so those do not count. The first is: %s", name, len(unplaced), oneLine(unplaced[0])))
@@ -84,26 +81,43 @@ func (r *Review) Analyse(name string, a Analysis) {
 	r.report(analyserPrefix+name, checkPrefix+name, name+" no longer reports it.", found)
 }
 
-// changedPath returns the changed file that an analyser means, or "". One that ran
+// findingOf places a result in a changed file, if it is on a line that the change adds.
+func (x *index) findingOf(d Diagnostic, file string) (Finding, bool) {
+	shown := x.shown[file]
+	if d.Line == 0 && len(shown.before.lines) == 0 { // it is about a whole file, which is new
+		d.Line = 1
+	}
+	lines := shown.after.between(d.Line, max(d.EndLine, d.Line))
+	if !slices.ContainsFunc(lines, func(l line) bool { return l.op == '+' }) {
+		return Finding{}, false
+	}
+	f := Finding{Severity: d.Severity, Issue: d.Message, Fix: cmp.Or(d.Fix, "Mend the cause, without turning the rule off.")}
+	if d.Rule != "" {
+		f.Issue = fmt.Sprintf("%s (%s)", d.Message, d.Rule)
+	}
+	f.placeAt(file, lines)
+	return f, true
+}
+
+// changedPaths returns the changed files that an analyser may mean. One that ran
 // in a subfolder leaves out the start of each path, and one in a container adds its own.
-func (x *index) changedPath(name string) string {
+func (x *index) changedPaths(name string) []string {
 	if path.IsAbs(name) {
 		for name != "" && x.shown[name] == nil && x.tree.raw(name) == nil {
 			var folder string
 			folder, name, _ = strings.Cut(name, "/")
 			if isDependency(folder) {
-				return ""
+				return nil
 			}
 		}
 	}
 	if x.shown[name] != nil {
-		return name
+		return []string{name}
 	}
-	endings := x.endingIn(name)
-	if len(endings) == 1 && x.tree.raw(name) == nil {
-		return endings[0]
+	if x.tree.raw(name) != nil {
+		return nil
 	}
-	return ""
+	return x.endingIn(name)
 }
 
 // isDependency reports whether a folder of this name holds other people's code.

@@ -116,7 +116,10 @@ func (s *Subject) renamed(name string) string {
 }
 
 // adds reports whether the change adds the longest line of some code to a file.
-func (s *Subject) adds(name, code string) bool {
+func (s *Subject) adds(name, code string) bool { return s.changes('+', name, code) }
+
+// changes is [Subject.adds] for the lines that are added, with op +, or removed, with op -.
+func (s *Subject) changes(op byte, name, code string) bool {
 	var longest string
 	for l := range strings.Lines(code) {
 		l = squeeze(l)
@@ -126,7 +129,7 @@ func (s *Subject) adds(name, code string) bool {
 	}
 	if f := s.find(name); f != nil && longest != "" {
 		for l := range f.lines() {
-			if l.op == '+' && squeeze(l.text) == longest {
+			if l.op == op && squeeze(l.text) == longest {
 				return true
 			}
 		}

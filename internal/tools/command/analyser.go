@@ -6,10 +6,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
+	"path/filepath"
 
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/tools"
 	"github.com/convoke/convoke/internal/tools/sandbox"
+	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/tool"
 )
 
@@ -39,6 +42,24 @@ func (j job) analyse(ctx context.Context, sb *sandbox.Sandbox, call tools.Call, 
 	if err != nil || exit != nil && len(analysis.Results) == 0 {
 		return "", failure(cmp.Or(exit, err), shown(call, diagnostics.String()+report.String()))
 	}
+	if ws == nil {
+		startAtTop(ctx, analysis, dir)
+	}
 	result, err := json.Marshal(analysis)
 	return string(result), err
+}
+
+// startAtTop completes the paths of an analyser that ran in dir, which may be a subfolder of its repository.
+func startAtTop(ctx context.Context, analysis review.Analysis, dir string) {
+	top, err := workspace.Root(ctx, dir)
+	if err != nil { // so dir is the top
+		return
+	}
+	for i, d := range analysis.Results {
+		file := filepath.Join(dir, d.File)
+		if _, err := os.Stat(file); err == nil && filepath.IsLocal(d.File) {
+			fromTop, _ := filepath.Rel(top, file) // both are absolute
+			analysis.Results[i].File = filepath.ToSlash(fromTop)
+		}
+	}
 }
