@@ -131,6 +131,8 @@ type resultFold struct {
 	driven  time.Time // when the present owner last wrote, if there is one
 	// reviewed is the tree that a round of verify last read.
 	reviewed string
+	// rollingBack says that a rollback has begun, and rollbackCut that a cancellation has followed.
+	rollingBack, rollbackCut bool
 	// ended is the Seq of the last ending, and worked says that work has followed it.
 	ended  int64
 	worked bool
@@ -160,6 +162,8 @@ func (f *resultFold) apply(e Event) error {
 		f.Error = nil
 		if e.BeginsRollback() {
 			clear(f.open)
+			f.rollingBack = true
+			f.rollbackCut = false
 		}
 	case Started, Finished:
 		f.worked = true
@@ -189,7 +193,9 @@ func (f *resultFold) apply(e Event) error {
 			f.Warnings = append(f.Warnings, n.Message)
 		}
 		return err
-	case Stalled, Cancelled, Alerted:
+	case Cancelled:
+		f.rollbackCut = f.rollingBack
+	case Stalled, Alerted:
 	}
 	return nil
 }
@@ -219,6 +225,9 @@ func (f *resultFold) finish(ownerless bool) {
 	})
 	if f.Status == StatusStopped && f.summary.Stalled != "" {
 		f.Error = &Failure{Kind: FailStalled, Message: f.summary.Stalled}
+	}
+	if f.rollbackCut {
+		f.Error = &Failure{Kind: FailStopped, Message: "the rollback was cancelled, so some writes may still stand\n  Roll the run back again to undo them."}
 	}
 	if f.Status == StatusRunning && !f.driven.IsZero() { // a call may be under way
 		f.Elapsed += max(time.Since(f.driven), 0)

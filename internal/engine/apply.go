@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -19,10 +20,31 @@ var ErrNoEdits = errors.New("it has no edits")
 // the paths that it wrote. It is all or nothing, and may be repeated.
 func (rt *Runtime) Apply(ctx context.Context, run string) (paths []string, err error) {
 	err = rt.deliver(ctx, run, func(files *workspace.Store, start, end workspace.State) error {
-		paths, err = files.Apply(ctx, start, end)
+		earlier, err := rt.deliveredBefore(ctx, run, end)
+		if err == nil {
+			paths, err = files.Apply(ctx, start, end, earlier...)
+		}
 		return err
 	})
 	return paths, err
+}
+
+// deliveredBefore returns the states other than end that the user was given while the run was unfinished.
+func (rt *Runtime) deliveredBefore(ctx context.Context, run string, end workspace.State) (states []workspace.State, err error) {
+	for e, err := range rt.store.Events(ctx, run, 0) {
+		if err != nil {
+			return nil, err
+		}
+		if e.Kind != journal.Noted {
+			continue
+		}
+		note, _ := journal.Decode[record.Note](e) // one that is packed is of another kind
+		var state record.Snapshot
+		if note.Kind == record.NoteApplied && json.Unmarshal(note.Value, &state) == nil && state.Tree != end.Tree {
+			states = append(states, workspace.State(state))
+		}
+	}
+	return states, nil
 }
 
 // Branch creates a branch that holds a run's commits and edits. It leaves the
@@ -62,10 +84,14 @@ func (rt *Runtime) deliver(ctx context.Context, run string, hand func(files *wor
 		return refusedIfKnown(err)
 	}
 	var last []journal.Event
-	err = rt.handOver(ctx, run, hand)
+	note := record.Note{Kind: record.NoteApplied, Message: "the edits were applied"}
+	err = rt.handOver(ctx, run, func(files *workspace.Store, start, end workspace.State) error {
+		note.Value, _ = json.Marshal(record.Snapshot(end)) // it has only strings
+		return hand(files, start, end)
+	})
 	if err == nil {
 		var e journal.Event
-		e, err = journal.NewEvent(journal.Noted, record.Note{Kind: record.NoteApplied, Message: "the edits were applied"})
+		e, err = journal.NewEvent(journal.Noted, note)
 		last = append(last, e)
 	}
 	return cmp.Or(err, owner.Release(context.WithoutCancel(ctx), math.MaxInt64, last...))

@@ -35,22 +35,46 @@ func (rt *Runtime) home(c record.Creation) string {
 	return c.Project
 }
 
-// sourceOf returns where a run's project is now. If its folder has gone, that
-// may be this runtime's project under a new name.
+// sourceOf returns where a run's project is now. If its folder has gone, or holds
+// another project, that may be this runtime's project under a new name.
 func (rt *Runtime) sourceOf(ctx context.Context, c record.Creation) (source, error) {
 	src := source{dir: rt.home(c)}
-	if _, err := os.Stat(src.dir); errors.Is(err, fs.ErrNotExist) && c.Lineage == "" && src.dir != "" {
-		if c.Workspace == nil { // so nothing shows which project is the same
-			return src, refused(fmt.Errorf("the run's project is no longer at %s\n  If it has moved, put it back or link to it from there", src.dir))
-		}
-		moved, err := workspace.HasMoved(ctx, rt.project.stateDir, rt.project.dir, src.dir, workspace.State(*c.Workspace))
+	if src.dir != rt.project.dir && src.dir != "" && c.Lineage == "" {
+		moved, err := rt.hasMovedHere(ctx, c)
 		if err != nil {
 			return src, err
-		} else if !moved {
-			return src, refused(fmt.Errorf("the run's project is no longer at %s\n  If it has moved, run the command inside it", src.dir))
+		} else if moved {
+			src = source{dir: rt.project.dir, former: src.dir}
 		}
-		src = source{dir: rt.project.dir, former: src.dir}
 	}
 	src.trust = rt.opts.Trust && src.dir == rt.project.dir
 	return src, nil
+}
+
+// hasMovedHere reports whether a run's project is no longer where it was, and is this runtime's.
+func (rt *Runtime) hasMovedHere(ctx context.Context, c record.Creation) (bool, error) {
+	_, err := os.Stat(c.Project)
+	isGone := errors.Is(err, fs.ErrNotExist)
+	lost := func(advice string) error {
+		return refused(fmt.Errorf("the run's project is no longer at %s\n  If it has moved, %s", c.Project, advice))
+	}
+	if c.Workspace == nil { // so nothing shows which project is the same
+		if isGone {
+			return false, lost("put it back or link to it from there")
+		}
+		return false, nil
+	}
+	isAt := func(dir string) (bool, error) {
+		return workspace.HasMoved(ctx, rt.project.stateDir, dir, c.Project, workspace.State(*c.Workspace))
+	}
+	if !isGone {
+		if stayed, err := isAt(c.Project); stayed || err != nil {
+			return false, err
+		}
+	}
+	moved, err := isAt(rt.project.dir)
+	if err == nil && isGone && !moved {
+		return false, lost("run the command inside it")
+	}
+	return moved, err
 }

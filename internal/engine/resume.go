@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"reflect"
 	"slices"
@@ -95,7 +96,7 @@ func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, w
 		}
 	}
 	undoing := slices.ContainsFunc(history, journal.Event.BeginsRollback)
-	why.Rollback = why.Rollback && !undoing // a rollback begins only once
+	why.Rollback = why.Rollback && !isRollingBack(history)
 	if summary.Status.Final() && !why.Rollback || why.Queued && summary.Status != journal.StatusRunning {
 		return nil
 	}
@@ -138,7 +139,7 @@ func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, w
 	}
 	work := e.Rollback
 	if !why.Rollback && !undoing {
-		if err := e.project.defs.CheckResume(e.Program, e.Creation.Providers); err != nil {
+		if err := cmp.Or(e.project.defs.CheckResume(e.Program, e.Creation.Providers), e.checkFiles(ctx)); err != nil {
 			return refused(err)
 		}
 		if err := e.project.ready(ctx, e.Program, e.box); err != nil {
@@ -152,6 +153,28 @@ func (rt *Runtime) drive(ctx context.Context, run string, owner journal.Owner, w
 		return work(ctx, s)
 	}
 	return durable.Drive(ctx, job)
+}
+
+// isRollingBack reports whether a rollback has begun, and no cancellation has cut it short.
+func isRollingBack(history []journal.Event) bool {
+	for _, e := range slices.Backward(history) {
+		if e.BeginsRollback() || e.Kind == journal.Cancelled {
+			return e.BeginsRollback()
+		}
+	}
+	return false
+}
+
+// checkFiles refuses a run whose recorded files are gone, before it does any work that needs them later.
+func (e *wiredRun) checkFiles(ctx context.Context) error {
+	if e.Workspace == nil {
+		return nil
+	}
+	files, err := e.Workspace.Files(ctx)
+	if err == nil {
+		_, err = fs.ReadDir(files, ".")
+	}
+	return err
 }
 
 // A wiredRun is a run with its project, tools and files.

@@ -26,12 +26,12 @@ func (rt *Runtime) Runs(ctx context.Context, q journal.Query) ([]journal.Summary
 	return rt.store.Runs(ctx, q)
 }
 
-// UpdateUsage adds what the running and stopped ones of some runs have used since
-// they last ended, which a summary lacks. A run that cannot be read is left as it is,
+// UpdateUsage adds what the running, stopped and cancelled ones of some runs have used
+// since they last ended, which a summary lacks. A run that cannot be read is left as it is,
 // so that it does not spoil a list.
 func (rt *Runtime) UpdateUsage(ctx context.Context, runs []journal.Summary) {
 	for i, run := range runs {
-		if run.Status != journal.StatusRunning && run.Status != journal.StatusStopped {
+		if run.Status != journal.StatusRunning && run.Status != journal.StatusStopped && run.Status != journal.StatusCancelled {
 			continue
 		}
 		if res, err := rt.Result(ctx, run.Run); err == nil {

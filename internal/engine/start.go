@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/convoke/convoke/internal/define/spec"
@@ -264,10 +265,10 @@ func (d *draft) create(ctx context.Context) error {
 		return err
 	}
 	c, err := creation(ctx, d.rt.store, d.id)
-	if err == nil && !d.repeats(c) {
-		return refused(duplicate("run " + d.id + " exists, with another workflow, input or project\n  Choose another id, or resume that run"))
+	if err != nil {
+		return err
 	}
-	return err
+	return d.checkRepeats(ctx, c)
 }
 
 // createdEvent returns the run's first event, as a store takes it.
@@ -287,10 +288,27 @@ func (d *draft) createdEvent(ctx context.Context) (journal.Event, error) {
 	return snapshots.Upload(ctx, e)
 }
 
-// repeats reports whether d has the workflow, input and project of a stored run.
-func (d *draft) repeats(c record.Creation) bool {
+// checkRepeats refuses d unless it has the workflow, input and project of a stored run.
+func (d *draft) checkRepeats(ctx context.Context, c record.Creation) error {
 	// A run of format 1 has the hash of what was given, with its secrets.
 	sameInput := c.InputHash == d.InputHash || c.InputHash == hashOf(d.given)
+	if masks := secrets.MasksOf(string(c.Input)); !sameInput && len(masks) > 0 { // a mask's ID depends on the seal key
+		if err := d.rt.unseal(ctx, d.id, d.masker); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(masks, d.masker.Locked) {
+			return refused(duplicate("run " + d.id + " exists, but its input cannot be compared, since another seal key was in use\n" +
+				"  Resume that run, or restore its key"))
+		}
+		sameInput = d.masker.Restore(string(c.Input)) == d.masker.Restore(string(d.Input))
+	}
 	sameJob := c.Rerun == nil && d.Rerun == nil || c.Rerun != nil && d.Rerun != nil && c.Rerun.Of == d.Rerun.Of && c.Rerun.From == d.Rerun.From
-	return sameInput && sameJob && c.Workflow == d.Workflow && d.rt.home(c) == d.Project
+	switch home := d.rt.home(c); {
+	case !sameInput || !sameJob || c.Workflow != d.Workflow:
+		return refused(duplicate("run " + d.id + " exists, with another workflow, input or project\n  Choose another id, or resume that run"))
+	case home != d.Project:
+		return refused(duplicate("run " + d.id + " exists, with this input, in the project " + home + "\n" +
+			"  Resume that run. Another id would do its work again"))
+	}
+	return nil
 }

@@ -129,6 +129,33 @@ func TestRollbackUndoesAFinishedRunAndAFailedUndoGoesToAPerson(t *testing.T) {
 	}
 }
 
+func TestARollbackAsksAnewAboutAnUndoThatASagaLeftInDoubt(t *testing.T) {
+	w := new(world)
+	failures := map[string]error{"pay card": errors.New("declined"), "undo hotel": errors.New("closed")}
+	w.trouble = func(effect string) error {
+		defer delete(failures, effect)
+		return failures[effect]
+	}
+	s := tell(t, workflow(trip), agrees(), w.tool("book", tool.Write, w.undo()), w.tool("pay", tool.Write))
+	s.run("w", nil).asks(journal.InDoubt)
+	s.did(s.Rollback(t.Context(), s.res.Run)).asks(journal.InDoubt).answer("retry").is(journal.StatusCancelled)
+	w.saw(t, "book flight", "book hotel", "pay card", "undo hotel", "undo hotel", "undo flight")
+}
+
+func TestARollbackThatWasCancelledIsNoSuccessAndCanBeTakenUp(t *testing.T) {
+	w := new(world).once("undo hotel", errors.New("closed"))
+	s := tell(t, workflow(trip), agrees(), w.tool("book", tool.Write, w.undo()), w.tool("pay", tool.Write)).run("w", nil)
+	s.did(s.Rollback(t.Context(), s.res.Run)).asks(journal.InDoubt)
+	err := s.Cancel(t.Context(), s.res.Run)
+	if s.did(s.Result(t.Context(), s.res.Run)); err != nil || s.res.Error == nil {
+		t.Errorf("the cancellation gave %v, and the result is %+v", err, s.res)
+	}
+	s.did(s.Rollback(t.Context(), s.res.Run)).asks(journal.InDoubt).answer("retry").is(journal.StatusCancelled)
+	if w.saw(t, "book flight", "book hotel", "pay card", "undo hotel", "undo hotel", "undo flight"); s.res.Error != nil {
+		t.Error(s.res.Error)
+	}
+}
+
 func TestParallelWritersAreMergedAndTheMakerMustResolveConflicts(t *testing.T) {
 	repo := gittest.New(t).Write("a.txt", "old\n")
 	repo.Commit("Start")

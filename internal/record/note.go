@@ -7,7 +7,8 @@ type Note struct {
 	Kind    NoteKind `json:"kind"`
 	Agent   string   `json:"agent,omitempty"`
 	Message string   `json:"message"`
-	// Value is the review so far, for [NoteRound], and its memory for [NoteMemory].
+	// Value is the review so far, for [NoteRound], its memory for [NoteMemory], and the
+	// [Snapshot] for [NoteApplied].
 	Value json.RawMessage `json:"value,omitempty"`
 	// Tree is the [Snapshot.Tree] that a round of verify has reviewed, if it read a diff.
 	Tree string `json:"tree,omitempty"`

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/gofrs/flock"
@@ -36,13 +37,15 @@ func (e *ConflictError) Error() string {
 //
 // Each file is replaced in one step. After a crash every file is whole, and
 // calling Apply again finishes the work.
-func (s *Store) Apply(ctx context.Context, start, end State) (paths []string, err error) {
+//
+// earlier are the states on the way to end that have been applied, oldest first.
+func (s *Store) Apply(ctx context.Context, start, end State, earlier ...State) (paths []string, err error) {
 	err = s.hold(ctx, func(r *repo) error {
 		if err := r.check(start, end); err != nil {
 			return err
 		}
 		changes, err := r.compare(start.Tree, end.Tree)
-		if err != nil || len(changes) == 0 {
+		if err != nil || len(changes)+len(earlier) == 0 {
 			return err
 		}
 		lock := flock.New(r.path("apply.lock"))
@@ -56,6 +59,11 @@ func (s *Store) Apply(ctx context.Context, start, end State) (paths []string, er
 		}
 		defer root.Close()
 		a := application{repo: r, root: root, receipt: r.path("applied", digest.FileName(start.Tree+end.Tree))}
+		for _, between := range earlier {
+			if changes, err = a.goOnFrom(ctx, changes, start, between, end); err != nil {
+				return err
+			}
+		}
 		paths, err = a.run(ctx, changes)
 		return err
 	})
@@ -74,6 +82,31 @@ type application struct {
 type replacement struct {
 	path     string
 	from, to version
+}
+
+// goOnFrom has changes start from a state between start and end, for each file that still has
+// that state's edits on disk. Otherwise an edit that the run has since taken back would stay.
+func (a *application) goOnFrom(ctx context.Context, changes []difference, start, between, end State) ([]difference, error) {
+	first, err := a.compare(start.Tree, between.Tree)
+	if err != nil {
+		return nil, err
+	}
+	files, err := a.gather(ctx, first)
+	if err != nil {
+		return nil, err
+	}
+	onDisk := map[string]bool{}
+	for _, f := range files {
+		merged, clean, err := a.mergeFile(ctx, f, false)
+		if err != nil {
+			return nil, err
+		}
+		onDisk[f.path] = clean && merged.equal(f.disk)
+	}
+	rest, err := a.compare(between.Tree, end.Tree)
+	changes = slices.DeleteFunc(changes, func(d difference) bool { return onDisk[d.path] })
+	rest = slices.DeleteFunc(rest, func(d difference) bool { return !onDisk[d.path] })
+	return slices.SortedFunc(slices.Values(append(changes, rest...)), func(a, b difference) int { return strings.Compare(a.path, b.path) }), err
 }
 
 func (a *application) run(ctx context.Context, changes []difference) ([]string, error) {

@@ -27,7 +27,7 @@ const (
 	maxCached = 200_000
 )
 
-var errMissing = errors.New("no such git object")
+var errMissing = errors.New("the run's recorded files are missing: restore the folder workspaces in the state directory. There is no git object")
 
 // objects reads a repository's objects through one long-lived git process, and
 // writes them directly. It is safe for concurrent use.

@@ -113,6 +113,8 @@ type requestTable struct {
 type question struct {
 	attempt  int
 	answered *journal.Event
+	// dropped says that a rollback began while it was open, so nobody sees it any more.
+	dropped bool
 }
 
 func newRequestTable(history []journal.Event) *requestTable {
@@ -122,9 +124,19 @@ func newRequestTable(history []journal.Event) *requestTable {
 		if e.Kind == journal.Asked {
 			t.questions[e.Key] = &question{attempt: e.Attempt}
 		}
+		if e.BeginsRollback() {
+			t.dropOpen()
+		}
 		t.deliver(e)
 	}
 	return t
+}
+
+// dropOpen is called before any branch runs.
+func (t *requestTable) dropOpen() {
+	for _, q := range t.questions {
+		q.dropped = q.answered == nil
+	}
 }
 
 // ask raises r unless it has been raised. If there is no answer yet, it parks
@@ -133,7 +145,7 @@ func (t *requestTable) ask(s Scope, r journal.Request) (*question, <-chan struct
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	q := t.questions[s.key]
-	if q == nil || q.reopens(r, s.run.history.failedAt) {
+	if q == nil || q.dropped && q.answered == nil || q.reopens(r, s.run.history.failedAt) {
 		attempt := 1
 		if q != nil {
 			attempt = q.attempt + 1

@@ -65,6 +65,9 @@ func Drive(ctx context.Context, j Job) error {
 	var reason any
 	if j.Resumption != nil {
 		reason = j.Resumption
+		if j.Resumption.Rollback {
+			r.requests.dropOpen()
+		}
 	}
 	r.record(journal.Event{Kind: journal.Resumed}, reason)
 	stop := make(chan struct{})
