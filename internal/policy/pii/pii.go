@@ -33,9 +33,15 @@ func Mask(text string) string { return secrets.Redact(text, find) }
 // In reports whether text holds anything that [Mask] would mask.
 func In(text string) bool { return len(find(text)) > 0 }
 
+const shortestIBAN = 15
+
+// escapes blanks those whose letter, in a quoted text, would join the next word.
+var escapes = strings.NewReplacer(`\\`, "  ", `\n`, "  ", `\r`, "  ", `\t`, "  ")
+
 func find(text string) (spans []secrets.Span) {
 	at := 0
 	for line := range strings.Lines(text) {
+		line = escapes.Replace(line)
 		email := strings.Contains(line, "@")
 		numbers := len(digitsOf(line)) >= 8
 		for i := 0; (email || numbers) && i < len(personalData()); i++ {
@@ -45,6 +51,9 @@ func find(text string) (spans []secrets.Span) {
 			}
 			for _, m := range p.re.FindAllStringIndex(line, -1) {
 				fraction := p.kind == secrets.KindCard && m[0] > 1 && line[m[0]-1] == '.' && digitsOf(line[m[0]-2:m[0]]) != ""
+				for p.kind == secrets.KindIBAN && m[1]-m[0] > shortestIBAN && !isIBAN(line[m[0]:m[1]]) && strings.Contains(line[m[0]+shortestIBAN:m[1]], " ") {
+					m[1] = m[0] + strings.LastIndexByte(line[m[0]:m[1]], ' ') // a word such as EUR may follow it
+				}
 				if !fraction && (p.valid == nil || p.valid(line[m[0]:m[1]])) {
 					spans = append(spans, secrets.Span{Start: at + m[0], End: at + m[1], Kind: p.kind})
 				}

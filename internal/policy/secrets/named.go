@@ -21,7 +21,7 @@ func appendNamed(spans []Span, text string, at int) (_ []Span, read int) {
 		return spans, end
 	}
 	a := bindingAt(text, start, end)
-	if a.value == 0 {
+	if a.value == 0 || isInAddress(text, start, end) {
 		return spans, end
 	}
 	n := readName(text[start:end])
@@ -43,6 +43,12 @@ func appendNamed(spans []Span, text string, at int) (_ []Span, read int) {
 		return spans, s.End
 	}
 	return spans, end
+}
+
+// isInAddress reports whether a name is the user of a URL, as x-access-token is, or a part of an ARN.
+func isInAddress(text string, start, end int) bool {
+	before := text[backward(text, start, 100, func(c byte) bool { return isName(c) || strings.IndexByte(":/*", c) >= 0 }):start]
+	return byteAt(text, end) == ':' && (strings.HasSuffix(before, "://") || strings.HasPrefix(before, "arn:"))
 }
 
 // A binding is a name, and the place where its value starts.
@@ -208,9 +214,15 @@ func afterType(text string, at int) int {
 // `name: DB_PASSWORD` with `value: x` below it, or key="Password" value="x".
 func pairedValue(text string, start, end int) int {
 	at := forward(text, end, 80, func(c byte) bool { return c <= ' ' || c == ',' || c == '"' })
+	if byteAt(text, at) == '#' { // a comment
+		at = forward(text, forward(text, at, 200, func(c byte) bool { return c != '\n' }), 80, isSpace)
+	}
 	at = forward(text, at, 24, func(c byte) bool { return isDigit(c) || isBlank(c) || c == '-' }) // a line's number, from cat or grep
 	if !hasPrefixFold(text[at:], "value") {
 		return 0
+	}
+	if byteAt(text, start-1) == ':' && !isBlank(byteAt(text, start-2)) && isQuote(byteAt(text, end-1)) { // a section, as in "Smtp:Password"
+		start = backward(text, start, nameReach, func(c byte) bool { return isName(c) || c == ':' })
 	}
 	label := strings.ToLower(strings.TrimRight(text[max(0, start-12):start], ` "':=`))
 	at = forward(text, at+len("value"), 1, isQuote)

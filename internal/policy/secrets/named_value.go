@@ -20,6 +20,11 @@ func (a binding) literal(n name) (Span, bool) {
 	if strings.IndexByte("bru@", byteAt(text, at)) >= 0 && !a.tight && isQuote(byteAt(text, at+1)) {
 		at++
 	}
+	if rest := text[min(at, len(text)):]; strings.HasPrefix(rest, `"""`) || strings.HasPrefix(rest, "'''") { // as in TOML
+		if size := strings.Index(rest[3:min(len(rest), longestLiteral)], rest[:3]); size > 0 && !strings.Contains(rest[:size+3], "\n") {
+			return Span{Start: at + 3, End: at + 3 + size}, true
+		}
+	}
 	if s, ok := quotedAt(text, at); ok && !a.closesString(at) {
 		isKey := below && byteAt(text, s.End+1) == ':'
 		return s, !isKey
@@ -96,7 +101,7 @@ func (a binding) bareEnd(at int) int {
 	}
 	// In a connection string or a form, the next setting ends it.
 	for i := at; i < end && a.operator == "="; i++ {
-		if text[i] != ';' && text[i] != '&' {
+		if text[i] != ';' && text[i] != '&' && (text[i] != ',' || lead != ',') {
 			continue
 		}
 		next := forward(text, i+1, 30, func(c byte) bool { return isName(c) || c == ' ' && text[i] == ';' })

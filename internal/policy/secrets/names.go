@@ -59,6 +59,8 @@ func readName(text string) name {
 	case oneOf(last, " pass pwd pw "):
 		n.kind = kindPassword
 		n.sure = !oneOf(before, " first second next last by render compiler old ") && (before != "" || last != "pass" || n.capitals)
+	case last == "secret" && oneOf(before, " existing pull "): // the name of one, in Kubernetes
+		return name{}
 	case last == "secret":
 		n.sure = true
 	case (last == "key" || last == "token") && oneOf(before, ordinaryKeys):
@@ -67,10 +69,21 @@ func readName(text string) name {
 		n.sure = oneOf(before, secretKeys)
 	case last == "token":
 		n.sure = oneOf(before, secretTokens)
-	case !oneOf(last, " auth credential credentials creds "):
+	case !oneOf(last, " auth credential credentials creds ") && !isQualified(all):
 		return name{}
 	}
 	return n
+}
+
+// isQualified reports whether a name says which of several credentials it holds, as DB_PASSWORD_QA does.
+func isQualified(all []string) bool {
+	const aboutOne = " id ids hash hashed sha digest checksum arn version url uri ref prefix salt "
+	last := all[len(all)-1]
+	if oneOf(last, aboutOne) || oneOf(last, settingWords) {
+		return false
+	}
+	start := " " + strings.Join(all[:len(all)-1], " ") + " "
+	return strings.Contains(start, " password ") || strings.Contains(start, " secret ") || strings.Contains(start+last, " api key")
 }
 
 func namesSetting(text string) bool {

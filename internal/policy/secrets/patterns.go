@@ -58,11 +58,11 @@ var ownPatterns = []pattern{
 		regex:       `\b(?:mysql|mariadb)(?:-?dump|-?admin)? (?:[^\n;&|]* )?-p(?:'([^'\n]{6,})'|"([^"$\n]{6,})"|([^\s'"\x60$;&|\\]{6,}))`,
 		allowSecret: `^[\d.]+:[\d:]+$`}, // the ports of a container with that name
 	{kind: kindPassword, keywords: []string{`variable "`}, outline: nearby, notWord: true, guessed: true, // Terraform
-		regex: `variable "[\w-]*(?:password|secret|api_key)" \{[^{}]*\bdefault\s*=\s*"([^"\s]{6,})"`},
+		regex: `variable "[\w-]*(?:password|_pass|secret|(?:api|access|secret)_key|(?:api|access|auth)_token)" \{(?:[^{}]|\{[^{}]*\})*?\bdefault\s*=\s*"([^"\s]{6,})"`},
 	{kind: "url-password", keywords: []string{"jdbc:oracle"}, outline: inToken, shortest: 12,
 		regex: `jdbc:oracle:\w+:\w+/([^\s'"@]+)@`, guessed: true},
 	{kind: "bearer-token", keywords: []string{"authorization"}, outline: nearby, entropy: 3, notWord: true,
-		regex: `(?i)authorization["']?[ \t]*[:=,][ \t]*["']?(?:bearer|basic|token) ([\w.~+/-]{12,}=*)`},
+		regex: `(?i)authorization["']?\]?[ \t]*[:=,][ \t]*["']?(?:bearer|basic|token) ([\w.~+/-]{12,}=*)`},
 }
 
 // A matcher is a pattern with its expressions, each compiled on first need.
@@ -150,7 +150,7 @@ type window struct {
 // findSecrets reads a line that has escapes twice, since the n of \n in a quoted
 // text takes away the boundary that a pattern needs.
 func findSecrets(text string) []Span {
-	spans := slices.Concat(findPrivateKeys(text), findEncodedKeys(text), findPatterns(text, true))
+	spans := slices.Concat(findPrivateKeys(text), findEncodedKeys(text), findKubernetesData(text), findPatterns(text, true))
 	for end := 0; ; {
 		n := strings.IndexByte(text[end:], '\\')
 		if n < 0 {
@@ -165,9 +165,17 @@ func findSecrets(text string) []Span {
 	}
 }
 
-// blankEscapes returns a text of the same length, with white space for each escape.
+// blankEscapes returns a text of the same length, with white space for each escape. If
+// a string holds quoted strings, as a notebook's cell does, its own quotes become line ends.
 func blankEscapes(text string) string {
 	b := []byte(text)
+	if strings.Contains(text, `\"`) {
+		for at := range occurrences(text, `"`) {
+			if byteAt(text, at-1) != '\\' {
+				b[at] = '\n'
+			}
+		}
+	}
 	for at := range occurrences(text, `\`) {
 		switch rest := text[at+1:]; {
 		case strings.HasPrefix(rest, "n"), strings.HasPrefix(rest, "r"):
@@ -274,7 +282,7 @@ func (w window) search(text string, spans []Span) []Span {
 		if s.Start == w.start && cuts(text, w.start) || s.End == w.end && cuts(text, w.end) {
 			continue // the window's edge passed for a boundary
 		}
-		if n := strings.IndexByte(text[s.Start:s.End], '\n'); n >= 0 && m.kind != "kubernetes-secret-yaml" {
+		if n := strings.IndexByte(text[s.Start:s.End], '\n'); n >= 0 && m.kind != kindKubernetes {
 			s.End = s.Start + n // an open quote must not hide the code below it
 		}
 		if m.kind == "hashicorp-tf-password" { // its group takes the quotes too
@@ -282,6 +290,9 @@ func (w window) search(text string, spans []Span) []Span {
 			s.End--
 		}
 		if !insideMask(text, s.Start) && m.isSecret(text[s.Start:s.End], text[w.start+at[0]:w.start+at[1]]) {
+			if m.kind == kindKubernetes { // its group takes the name too
+				s.Start = skipBlanks(text, s.Start+strings.IndexByte(text[s.Start:s.End], ':')+1)
+			}
 			spans = append(spans, s)
 		}
 	}
@@ -311,6 +322,9 @@ func (m *matcher) isSecret(secret, match string) bool {
 		m.allowedSecret != nil && m.allowedSecret.MatchString(secret) ||
 		m.allowedAll != nil && m.allowedAll.MatchString(match) ||
 		(m.outline != inToken || m.guessed) && secretIndex().placeholder().MatchString(secret) { // none has a vendor's prefix
+		return false
+	}
+	if isFilledIn(secret) {
 		return false
 	}
 	if m.kind == "vault-service-token" { // its old form, s. and 24 letters, is also that of a method's call

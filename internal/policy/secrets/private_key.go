@@ -80,7 +80,7 @@ func keyLines(text string, from, to int, whole bool) (spans []Span) {
 		for at < to && isBase64(text[at]) {
 			at++
 		}
-		if run := (Span{start, at, kindPrivateKey}); at-start >= long {
+		if run := (Span{start, at, kindPrivateKey}); at-start >= long && !isCodeOrRuler(text[start:at]) {
 			spans = append(spans, run)
 			runsSince = 0
 		} else if strings.Trim(text[start:at], "+/=0123456789") != "" { // not an operator or a line's number
@@ -95,4 +95,9 @@ func keyLines(text string, from, to int, whole bool) (spans []Span) {
 		spans = append(spans, tail)
 	}
 	return spans
+}
+
+// isCodeOrRuler tells a long name, a hash in hexadecimal and a line of = from a line of a key.
+func isCodeOrRuler(run string) bool {
+	return strings.Trim(run, "0123456789abcdef=/+") == "" || isWord(run) && readsAsWords(run) && len(words(run)) > 2
 }

@@ -125,6 +125,13 @@ func isPlaceholder(value string) bool {
 	return slices.ContainsFunc(all, func(w string) bool { return oneOf(w, credentialWords) || oneOf(w, placeholderWords) })
 }
 
+// isFilledIn reports whether a value in a vendor's form is only a manual's filling, such as sk_test_yourkeyhere.
+func isFilledIn(value string) bool {
+	lower := strings.ToLower(value)
+	saysSo := strings.Contains(lower, "your") || strings.Contains(lower, "placeholder")
+	return strings.Contains(lower, "xxxxxxxxxxxx") || saysSo && !hasDigit(value) && readsAsWords(value)
+}
+
 // isTemplate reports whether a value is filled in later, as ${NAME}, {{ name }}, <name> and %s are.
 func isTemplate(value string) bool {
 	for _, ends := range [][2]string{{"${", "}"}, {"$(", ")"}, {"{", "}"}, {"<", ">"}, {"[", "]"}, {"%(", ")s"}, {"%", "%"}, {"#{", "}"}, {"@", "@"}, {"__", "__"}} {
