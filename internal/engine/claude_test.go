@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -85,6 +86,12 @@ func TestWhatClaudeCodesSettingsDenyIsRefusedToAnImportedAgent(t *testing.T) {
 		if s.run("a", "Go.").is(journal.StatusDone); strings.Contains(string(s.res.Output), "forbidden") != c.refused {
 			t.Errorf("under %s, %s gave %s", c.rule, c.args, s.res.Output)
 		}
+	}
+	repo := gittest.New(t).Write(".claude/agents/a.md", "---\nname: a\n---\nWork.\n", "private/plan.txt", "A plan.\n")
+	repo.Write(".claude/settings.json", encode(object{"permissions": object{"deny": []string{"Read(/" + filepath.ToSlash(repo.Dir) + "/private/**)"}}}))
+	s := tellWith(t, does("read", `{"path": "private/plan.txt"}`), convoke.Options{Dir: repo.Dir}).run("a", "Go.")
+	if !strings.Contains(string(s.res.Output), "forbidden") {
+		t.Errorf("under a rule with the project's whole path, the read gave %s", s.res.Output)
 	}
 	claudeProject(t, does("read", `{"path": "notes"}`), "", ".claude/settings.local.json", `{"permissions": {"ask": ["Read"]}}`).run("a", "Go.").asks(journal.Approval)
 	claudeProject(t, listsTools(), "", ".claude/settings.json", `{"permissions": {"deny": ["Read(private/**)"]}}`).run("a", "Go.").gives(`{"text": "tools: glob read"}`)

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -65,7 +66,8 @@ func TestAParentReadsTheRestOfALongAnswerByCallingAgain(t *testing.T) {
 		}
 		if turn(r) > 1 {
 			part, _, cut := strings.Cut(r.Messages[len(r.Messages)-1].Results[0].Text, "\n[cut:")
-			got.WriteString(part)
+			_, continued, _ := strings.Cut(part, "another input.]\n")
+			got.WriteString(cmp.Or(continued, part))
 			if !cut {
 				return says("Read.")
 			}

@@ -171,3 +171,22 @@ func TestALeadThatRepeatsItselfFailsOnlyOnceItsDelegatesHaveTheirAnswers(t *test
 		"-- guard.yaml\nrequire_approval: [look]", m, new(world).tool("look", tool.Read)).
 		run("lead", "Go.").asks(journal.Approval).answer("approve").fails(journal.FailLoop, "the same input")
 }
+
+func TestAParentHearsWhatADelegateDidBeforeItAsked(t *testing.T) {
+	m := ct.NewModel(t, ct.Script{
+		"lead":   {ct.Call("delegate_mailer", task("Bill both.")), ct.Say("Noted.").When(`already called pay with {"what":"ada"}`)},
+		"mailer": {ct.Call("pay", thing{"ada"}), ct.Call("need_clarification", object{"question": "Which Bo?"})},
+	})
+	tell(t, agent("lead", "delegates: [mailer]", "grants: [pay]")+agent("mailer", "tools: [pay]"), m, new(world).tool("pay", tool.Write)).
+		run("lead", "Go.").is(journal.StatusDone)
+}
+
+func TestToTestAgainAfterEachEditIsNoLoopAndAnOldAnswerSaysThatItIs(t *testing.T) {
+	var lead []ct.Turn
+	for _, version := range []string{"1", "2", "3"} {
+		lead = append(lead, ct.Call("write", object{"path": "f", "content": version}), ct.Call("delegate_tester", task("Check f.")))
+	}
+	lead = append(lead, ct.Call("delegate_tester", task("Check f.")), ct.Say("Done.").When("has not worked again"))
+	m := ct.NewModel(t, ct.Script{"lead": lead, "tester": {ct.Say("No."), ct.Say("No."), ct.Say(strings.Repeat("Yes. ", 2000))}})
+	tell(t, agent("lead", "tools: [write]", "delegates: [tester]")+agent("tester"), m).run("lead", "Go.").is(journal.StatusDone)
+}

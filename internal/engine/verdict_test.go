@@ -44,6 +44,7 @@ func TestAWriteAfterAVerdictThatNobodyReadNeedsApproval(t *testing.T) {
 		"by an agent":            {`[` + rejected + `, {agent: sender, with: {task: Go.}}]`},
 		"despite always_allow":   {`[` + rejected + `, {SEND}]`, "-- guard.yaml\nalways_allow: [send]"},
 		"after a branch":         {`[{parallel: [` + rejected + `, {value: 1}]}, {SEND}]`},
+		"a sibling's verdict":    {`[{id: p, parallel: [` + rejected + `, {id: ok, CHECK(right)!}]}, {if: "steps.p.ok.verdict == 'pass'", SEND}]`},
 		"after a loop":           {`[{loop: [` + rejected + `], max: 2}, {SEND}]`},
 		"after a workflow":       {`[{workflow: inner}, {SEND}]`, "-- workflows/inner.yaml\nsteps: [" + rejected + "]"},
 		"passed on, unread":      {`[{workflow: inner}, {SEND}]`, "-- workflows/inner.yaml\nsteps: [" + rejected + "]\noutput: {verdict: '${{ steps.v.verdict }}'}"},
@@ -70,6 +71,7 @@ func TestAWorkflowThatReadsTheVerdictIsNotAsked(t *testing.T) {
 		"in the condition":    {`[` + rejected + `, {if: "steps.v.verdict != 'pass'", SEND}]`},
 		"in the arguments":    {`[` + rejected + `, {tool: send, with: {what: "It is ${{ steps['v'].verdict }}"}}]`},
 		"in an earlier step":  {`[` + rejected + `, {if: "steps.v.verdict == 'pass'", value: 1}, {SEND}]`},
+		"of a branch":         {`[{id: p, parallel: [` + rejected + `, {value: 1}]}, {if: "steps.p.v.verdict != 'pass'", SEND}]`},
 		"in until":            {`[{loop: [` + rejected + `], until: "steps.v.verdict != 'pass'", max: 2}, {SEND}]`},
 		"of each item":        {`[{id: all, each: [wrong-1, right], max: 2, steps: [{CHECK("${{ item }}")!}]}, {if: "steps.all.exists(r, r.verdict == 'pass')", SEND}]`},
 		"as an item":          {`[{id: all, each: [wrong-1], max: 1, steps: [{CHECK("${{ item }}")!}]}, {each: "${{ steps.all }}", max: 1, steps: [{if: "item.verdict != 'pass'", SEND}]}]`},
@@ -86,5 +88,32 @@ func TestAWorkflowThatReadsTheVerdictIsNotAsked(t *testing.T) {
 				t.Errorf("the effects were %q", w.log)
 			}
 		})
+	}
+}
+
+func TestAMakerGetsItsTaskAndKeepsTheArtifactsForm(t *testing.T) {
+	for verify, want := range map[string]string{
+		`artifact: {body: wrong-1}`:        `{"body": "right"}`,
+		`artifact: null, task: Greet Ada.`: `{"text": "Hello, Ada."}`,
+	} {
+		m := thinks(func(r *model.Request) model.Reply {
+			switch told := r.Messages[0].Shared + r.Messages[0].Text; {
+			case r.Agent == "writer" && strings.Contains(told, "Greet Ada."):
+				return says("Hello, Ada.")
+			case r.Agent == "writer" && turn(r) == 1:
+				return says("I have mended it.")
+			case r.Agent == "writer":
+				return says("```json\n{\"body\": \"right\"}\n```")
+			case r.Agent == "integrator" && !strings.Contains(string(r.Key), "round-1"):
+				return says(rulingText("F1", "fixed"))
+			case r.Agent == "integrator":
+				return says(rulingText("F1", "confirmed"))
+			case strings.Contains(string(r.Key), "round-1") && strings.Contains(told, "wrong-1"):
+				return says(`{"verdict": "revision_needed", "findings": [{"severity": "P0", "issue": "It is false.", "fix": "Mend it."}]}`)
+			}
+			return says(cleanText)
+		})
+		steps := "\n  - {id: v, verify: {critics: [judge], maker: writer, " + verify + "}}\n  - value: ${{ steps.v.artifact }}"
+		tell(t, agent("judge", "output: review")+agent("writer")+workflow(steps), m).run("w", nil).gives(want)
 	}
 }

@@ -164,6 +164,10 @@ func (a *application) plan(ctx context.Context, changes []difference) ([]replace
 	var plan []replacement
 	var conflicts []string
 	for _, f := range files {
+		if isBinaryConflict(f.recorded.after.data) {
+			return nil, fmt.Errorf("nothing was applied, because the run's branches disagree about %s, and it holds only a note of that\n"+
+				"  Resume the run, or use apply --branch NAME", f.path)
+		}
 		merged, clean, err := a.mergeFile(ctx, f, applied[f.path])
 		switch {
 		case err != nil:

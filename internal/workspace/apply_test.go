@@ -226,3 +226,15 @@ func TestBranchOfAFixFollowsTheReviewedCommits(t *testing.T) {
 	check(s.Branch(t.Context(), start, w.State(), "fix"))
 	wantText(t, r.Git("rev-parse", "fix^"), head)
 }
+
+func TestABinaryFileIsNeverReplacedByTheNoteOfAConflict(t *testing.T) {
+	r := committed(t, "db", "\x00old")
+	s, w, start := begin(t, r)
+	other := w.Fork("other")
+	put(t, w, "db", "\x00left")
+	put(t, other, "db", "\x00right")
+	must(w.Merge(t.Context(), start, other.State()))
+	_, err := s.Apply(t.Context(), start, w.State())
+	wantError(t, err, "disagree about db")
+	wantText(t, r.Read("db"), "\x00old")
+}

@@ -17,6 +17,8 @@ import (
 const (
 	openMarker  = "<<<<<<< ours"
 	closeMarker = ">>>>>>> theirs"
+	// notText starts what stands between the markers in place of a binary file.
+	notText = "(not text: git object "
 )
 
 // Merge brings in what changed from start to theirs, commits included. Each
@@ -253,7 +255,7 @@ func (r *repo) markWhole(ours, theirs entry) (entry, error) {
 		case e.mode == symlink:
 			data = fmt.Appendf(nil, "(a link to %s)", data)
 		case e.mode == submodule || text.BinaryToGit(data):
-			data = fmt.Appendf(nil, "(not text: git object %s)", e.id)
+			data = fmt.Appendf(nil, "%s%s)", notText, e.id)
 		case e.mode == executable:
 			m = executable
 		}
@@ -261,4 +263,9 @@ func (r *repo) markWhole(ours, theirs entry) (entry, error) {
 	}
 	id, err := r.write("blob", marked)
 	return entry{m, id}, err
+}
+
+// isBinaryConflict reports whether [repo.markWhole] wrote data in place of a binary file.
+func isBinaryConflict(data []byte) bool {
+	return bytes.HasPrefix(data, []byte(openMarker+"\n")) && bytes.Contains(data, []byte("\n"+notText))
 }

@@ -2,10 +2,12 @@ package spec
 
 import (
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/convoke/convoke/internal/policy/guard"
+	"github.com/convoke/convoke/internal/text/glob"
 )
 
 // ClaudeSettings are the restrictions that Claude Code's settings files put on
@@ -20,8 +22,11 @@ type ClaudeSettings struct {
 	problems Problems
 }
 
+// Dirs are where a rule's paths may start: the project, and the user's home directory.
+type Dirs struct{ Project, Home string }
+
 // ReadClaude adds a settings.json of Claude Code's. It must come before [Settings.ReadMCP].
-func (s *Settings) ReadClaude(f File) {
+func (s *Settings) ReadClaude(f File, dirs Dirs) {
 	c := &s.Claude
 	r := reader{&c.problems, f}
 	root := r.document()
@@ -32,14 +37,14 @@ func (s *Settings) ReadClaude(f File) {
 		c.disabledServers = append(c.disabledServers, each(r.text()).read(n)...)
 	}
 	if permissions := root.get("permissions"); permissions != nil {
-		c.rules.Forbidden = append(c.rules.Forbidden, c.permissions(permissions.get("deny"))...)
-		c.rules.RequireApproval = append(c.rules.RequireApproval, c.permissions(permissions.get("ask"))...)
+		c.rules.Forbidden = append(c.rules.Forbidden, c.permissions(permissions.get("deny"), dirs)...)
+		c.rules.RequireApproval = append(c.rules.RequireApproval, c.permissions(permissions.get("ask"), dirs)...)
 	}
 }
 
 // permissions reads a list of rules such as Bash(git push:*). Where a guard rule
 // cannot say the same, it covers more.
-func (c *ClaudeSettings) permissions(list *node) (rules []guard.Rule) {
+func (c *ClaudeSettings) permissions(list *node, dirs Dirs) (rules []guard.Rule) {
 	if list == nil {
 		return nil
 	}
@@ -54,11 +59,11 @@ func (c *ClaudeSettings) permissions(list *node) (rules []guard.Rule) {
 				rule.When = fmt.Sprintf("args.url.matches(%q)", "(?i)"+globExpression(host))
 			}
 		case "read", "edit", "write":
-			var inProject bool
-			rule.When, inProject = pathCondition(detail)
-			if !inProject {
+			pattern, inProject := dirs.fromProject(detail)
+			if !inProject { // so an agent cannot reach those files
 				continue
 			}
+			rule.When = pathCondition(pattern)
 			if rule.Tool == "read" {
 				c.hidesFiles = &n.Pos
 			} else {
@@ -79,19 +84,39 @@ func (c *ClaudeSettings) permissions(list *node) (rules []guard.Rule) {
 	return rules
 }
 
-// pathCondition returns the condition for a pattern of paths, which matches at
-// any depth. A pattern in the home directory or from the root of the file system
-// is not in the project, unless it starts with **: an agent cannot reach those files.
-func pathCondition(pattern string) (when string, inProject bool) {
-	outside := strings.HasPrefix(pattern, "~/") || strings.HasPrefix(pattern, "//")
-	pattern = strings.Trim(strings.TrimPrefix(strings.TrimPrefix(pattern, "~/"), "./"), "/")
-	if outside && !strings.HasPrefix(pattern, "**") {
-		return "", false
+// fromProject returns the part of a pattern that lies in the project. One that
+// starts with ~/ is in the home directory, and one with // at the root of the file system.
+func (d Dirs) fromProject(pattern string) (_ string, inProject bool) {
+	if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
+		if strings.HasPrefix(rest, "**") { // it is meant for any project, wherever that lies
+			return rest, true
+		}
+		pattern = "//" + filepath.ToSlash(d.Home) + "/" + rest
 	}
+	if !strings.HasPrefix(pattern, "//") {
+		return pattern, true
+	}
+	split := func(path string) []string { return strings.FieldsFunc(path, func(r rune) bool { return r == '/' }) }
+	parts := split(pattern)
+	for _, folder := range split(filepath.ToSlash(d.Project)) {
+		if len(parts) == 0 || parts[0] == "**" {
+			break
+		}
+		if !glob.Match(strings.ToLower(parts[0]), strings.ToLower(folder)) {
+			return "", false
+		}
+		parts = parts[1:]
+	}
+	return strings.Join(parts, "/"), true
+}
+
+// pathCondition returns the condition for a pattern of paths, which matches at any depth.
+func pathCondition(pattern string) string {
+	pattern = strings.Trim(strings.TrimPrefix(pattern, "./"), "/")
 	if pattern == "" {
-		return "", true
+		return ""
 	}
-	return fmt.Sprintf("args.path.matches(%q)", "(?i)(^|/)"+globExpression(pattern)+"(/|$)"), true
+	return fmt.Sprintf("args.path.matches(%q)", "(?i)(^|/)"+globExpression(pattern)+"(/|$)")
 }
 
 // globExpression returns a regular expression for at least what a glob matches.

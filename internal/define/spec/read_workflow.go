@@ -222,6 +222,9 @@ func (p stepReader) options() syntax[[]string] {
 			if text == "" || slices.ContainsFunc(options, func(o string) bool { return strings.EqualFold(o, text) }) {
 				p.errorf(item.Pos, "", "an option cannot be empty, or the same as another")
 			}
+			if strings.HasPrefix(text, "${{") {
+				p.errorf(item.Pos, "Write each option out, or put the choices in the question.", "an option cannot be an expression")
+			}
 			options = append(options, text)
 		}
 		return options

@@ -188,6 +188,10 @@ func (l *linker) checkVerify(s *Step, v view) *expr.Type {
 		if a := l.linkedAgent(spec.Maker.Name); a != nil && a.Output != nil {
 			made = a.output
 		}
+		if given := subject.Type.Kind; made.Kind != given && made.Kind != expr.KindAny && given != expr.KindAny && given != expr.KindNull {
+			l.warnf(n.get("maker").Pos, "Give it no output, or one in the artifact's form.",
+				"a revision by %s would turn the artifact from %s into %s", spec.Maker.Name, subject.Type, made)
+		}
 		subject.Type = expr.Join(made, subject.Type)
 	}
 	if spec.Diff != nil {

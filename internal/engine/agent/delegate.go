@@ -14,6 +14,7 @@ import (
 	"github.com/convoke/convoke/internal/engine/meter"
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/record"
+	"github.com/convoke/convoke/internal/text"
 )
 
 // The ways in which one agent calls another.
@@ -31,7 +32,9 @@ func (a *session) callAgent(ctx context.Context, s durable.Scope, t *gate.Tool, 
 	via, name, _ := strings.Cut(t.Name, "_")
 	key := answerKey(name, args)
 	if rest, ok := a.used.unread[key]; ok && via == viaDelegate {
-		return firstPart(key, rest, room), nil
+		o := firstPart(key, rest, room)
+		o.Text = fmt.Sprintf("[This continues the earlier answer, and %s has not worked again. For that, give it another input.]\n%s", name, o.Text)
+		return o, nil
 	}
 	input, err := expr.Decode(args)
 	if err == nil {
@@ -41,7 +44,8 @@ func (a *session) callAgent(ctx context.Context, s durable.Scope, t *gate.Tool, 
 	if err != nil {
 		return outcome{}, err
 	}
-	h, err := a.takeHop(ctx, s, via, name, normalised(args))
+	// The same input is other work if the files have changed.
+	h, err := a.takeHop(ctx, s, via, name, normalised(args)+gate.StateOf(a.place.Workspace).Tree)
 	switch {
 	case err != nil:
 		return outcome{}, err
@@ -101,19 +105,37 @@ func (a *session) reportHealth(res record.AgentResult) {
 // for its parent.
 func (a *session) delegateResult(ctx context.Context, s durable.Scope, name, key string, res record.AgentResult) (outcome, error) {
 	if res.Error != nil {
-		return refuse(fmt.Sprintf("%s failed: %s", name, res.Error.Message)), nil //nolint:nilerr // the parent is told, and goes on
+		return refuse(fmt.Sprintf("%s failed: %s%s", name, res.Error.Message, a.workLeftBy(s, res))), nil //nolint:nilerr // the parent is told, and goes on
 	}
 	o := firstPart(key, string(res.Output), meter.Bytes(answerTokens))
 	var err error
 	switch {
 	case res.Question != "":
 		o.Text = fmt.Sprintf("%s needs clarification: %s\nIt remembers nothing. Call it again with the whole task and the answer.", name, res.Question)
+		o.Text += a.workLeftBy(s, res)
 		_, err = a.takeHop(ctx, s.Sub("question"), "", "", "")
 	case res.Partial != "":
 		o.Text = fmt.Sprintf("This answer is partial, as %s reached %s.\n%s", name, res.Partial, o.Text)
 	}
 	o.source = a.outputAt(calledAt(s, name).Key(), string(res.Output))
 	return o, err
+}
+
+// workLeftBy says what a delegate that did not finish has done. Its parent would otherwise have that done again.
+func (a *session) workLeftBy(s durable.Scope, res record.AgentResult) string {
+	const most = 20
+	var b strings.Builder
+	writes := a.gate.WritesWithin(s.Key())
+	for _, w := range writes[:min(len(writes), most)] {
+		fmt.Fprintf(&b, "\nIt has already called %s with %s. That must not be repeated.", w.Tool, text.Clip(string(w.Args), 300))
+	}
+	if len(writes) > most {
+		fmt.Fprintf(&b, "\nIt has made %d more such calls.", len(writes)-most)
+	}
+	if res.Workspace != nil {
+		b.WriteString("\nIts edits to the files stay, and may be unfinished.")
+	}
+	return b.String()
 }
 
 // delegateOnlyReads reports whether nothing that t leads to can change anything.

@@ -15,6 +15,16 @@ import (
 	"github.com/convoke/convoke/internal/text"
 )
 
+// ReadJSON returns the object or the list that a reply holds, whatever its parts.
+func ReadJSON(reply string, kind expr.Kind) (any, error) {
+	want := &expr.Type{Kind: kind, Open: true}
+	value, err := findJSON(reply, want)
+	if err != nil {
+		return nil, err
+	}
+	return expr.FromType(want).Validate(value)
+}
+
 // findJSON returns the value in a reply that should be JSON of type want. It
 // reads past what models put around it, but never chooses between two answers.
 func findJSON(reply string, want *expr.Type) (any, error) {

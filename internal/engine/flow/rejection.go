@@ -1,8 +1,10 @@
 package flow
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/engine/durable"
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/journal"
@@ -19,6 +21,8 @@ type rejection struct {
 	// name is a way for an expression to get at its value, such as "steps.check"
 	// or "item". A step has one rejection for each such name.
 	name string
+	// branch is the field of that value which leads to it, if that is a parallel step's.
+	branch string
 }
 
 // isRejected reports whether a value has the verdict revision_needed.
@@ -30,7 +34,21 @@ func isRejected(res result) bool {
 func (v view) withRejected(name string, steps []journal.Key) view {
 	v.rejections = slices.Clip(v.rejections)
 	for _, step := range steps {
-		v.rejections = append(v.rejections, rejection{step, name})
+		v.rejections = append(v.rejections, rejection{step: step, name: name})
+	}
+	return v
+}
+
+// withRejectedBy returns v with the rejections of a step that has run at s.
+func (v view) withRejectedBy(s durable.Scope, step *spec.Step, rejected []journal.Key) view {
+	first := len(v.rejections)
+	v = v.withRejected("steps."+step.ID, rejected)
+	for i, key := range rejected {
+		for _, branch := range step.Steps {
+			if step.Kind == spec.ParallelStep && key.Within(s.Sub(branch.Key).Key()) {
+				v.rejections[first+i].branch = cmp.Or(branch.ID, branch.Key)
+			}
+		}
 	}
 	return v
 }
@@ -60,7 +78,8 @@ func (v view) rejectedAmong(reads []expr.Read) (steps []journal.Key) {
 			name += "." + read[1]
 		}
 		for _, r := range v.rejections {
-			if r.name == name {
+			isOtherBranch := r.branch != "" && len(read) > 2 && read[2] != r.branch
+			if r.name == name && !isOtherBranch {
 				steps = append(steps, r.step)
 			}
 		}

@@ -162,7 +162,7 @@ func (r *Run) sequence(ctx context.Context, s durable.Scope, v view, steps []*sp
 		if step.ID != "" {
 			v = v.after(step.ID, res, used)
 		}
-		v = v.afterReading(step.If, step.Input).withRejected("steps."+step.ID, res.Rejected)
+		v = v.afterReading(step.If, step.Input).withRejectedBy(at, step, res.Rejected)
 		if step.Kind == spec.ValueStep {
 			v = v.withRejected("steps."+step.ID, v.rejectedIn(step.Input))
 		}

@@ -3,6 +3,7 @@ package flow
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 
@@ -52,19 +53,35 @@ func (t *trial) firstVersion(ctx context.Context, s durable.Scope) (version, err
 	case t.terms.Maker == "":
 		return version{}, fail(journal.FailContract, "there is no artifact to verify, and no maker to write one")
 	}
-	return t.nextVersion(ctx, s, "Write the first version. It must meet these criteria:\n"+expr.Text(decode(t.terms.Criteria)))
+	task := "Write the first version."
+	if t.terms.Task != "" {
+		task += " The task:\n" + t.terms.Task + "\n\n"
+	}
+	if criteria := decode(t.terms.Criteria); criteria != nil {
+		task += " It must meet these criteria:\n" + expr.Text(criteria)
+	}
+	return t.nextVersion(ctx, s, task)
 }
 
 // nextVersion has the maker work, and returns what it made.
 func (t *trial) nextVersion(ctx context.Context, s durable.Scope, task string) (version, error) {
-	out, err := t.agents.Run(ctx, s.Sub(t.terms.Maker), t.Place, agent.Task{Agent: t.terms.Maker, Brief: &agent.Brief{Material: task}})
+	work := agent.Task{Agent: t.terms.Maker, Brief: &agent.Brief{Material: task}}
+	given := decode(t.terms.Artifact)
+	writesText := given != nil && t.Program.Agents[t.terms.Maker].Output == nil
+	if writesText {
+		work.Check = func(output json.RawMessage) error {
+			_, err := inFormOf(given, output)
+			return err
+		}
+	}
+	out, err := t.agents.Run(ctx, s.Sub(t.terms.Maker), t.Place, work)
 	if err != nil {
 		return version{}, err
 	}
 	if t.step.Verify.Diff == nil {
-		// An artifact that was given as text stays text.
-		if _, isText := decode(t.terms.Artifact).(string); isText && t.Program.Agents[t.terms.Maker].Output == nil {
-			out.Output, _ = plainjson.Marshal(decode(out.Output).(map[string]any)["text"])
+		// An output guard may have spoilt the form since it was checked.
+		if revised, err := inFormOf(given, out.Output); writesText && err == nil {
+			out.Output, _ = plainjson.Marshal(revised) // it was decoded from JSON
 		}
 		return parsed(review.Artifact(out.Output))
 	}
@@ -80,6 +97,20 @@ func (t *trial) nextVersion(ctx context.Context, s durable.Scope, task string) (
 	change.Vendored = next.Vendored
 	// No workspace holds a submodule's files, so their work is as unreviewed as before.
 	return parseDiff(unidiff.EditedSubmodules(*t.terms.Diff)+next.Diff, change, t.Program.Review.After(next.Edited))
+}
+
+// inFormOf reads the output of a maker that has no contract as the next version of an
+// artifact. Text stays text, and an object or a list stays one, so that later steps find its parts.
+func inFormOf(artifact any, output json.RawMessage) (any, error) {
+	fields, _ := decode(output).(map[string]any)
+	reply, _ := fields["text"].(string)
+	switch artifact.(type) {
+	case map[string]any:
+		return agent.ReadJSON(reply, expr.KindObject)
+	case []any:
+		return agent.ReadJSON(reply, expr.KindList)
+	}
+	return reply, nil
 }
 
 // takeDiff reads the workspace's diff. A review that was narrowed to some paths, or

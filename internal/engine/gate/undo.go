@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +44,15 @@ func (g *Gate) Undo(ctx context.Context, s durable.Scope, by Caller) error {
 		}
 	}
 	return nil
+}
+
+// WritesWithin returns the outside writes inside key that stand, in the order of their positions.
+func (g *Gate) WritesWithin(key journal.Key) (intents []record.ToolIntent) {
+	byKey := func(a, b write) int { return cmp.Compare(a.key, b.key) }
+	for _, w := range slices.SortedFunc(slices.Values(g.memory.within(key)), byKey) {
+		intents = append(intents, w.intent)
+	}
+	return intents
 }
 
 // NamingStanding adds to a failure the writes inside key that still stand.
