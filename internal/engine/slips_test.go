@@ -67,18 +67,19 @@ const slipContract = "output: {verdict: pass|revision_needed, n?: integer, ok?: 
 
 func TestJSONWithASlipIsReadWhereThereIsNoDoubt(t *testing.T) {
 	for reply, want := range map[string]string{
-		"{\"verdict\": \"pass\", \"note\": \"a\tb\nc,}\"}":                               `{"verdict": "pass", "note": "a\tb\nc,}"}`,
-		`The loop {x++} and f({"a": b}) or {} are fine. {"verdict": "pass"}`:             `{"verdict": "pass"}`,
-		`Verdict: pass. A note: none. {"verdict": "pass"}`:                               `{"verdict": "pass"}`,
-		`{"verdict": "pass"} Mind the stray } in line 3.`:                                `{"verdict": "pass"}`,
-		"<think>{\"verdict\": \"revision_needed\"}?</think>{\"verdict\": \"pass\"}":      `{"verdict": "pass"}`,
-		`{"verdict": "Pass", "tags": ["a",],}`:                                           `{"verdict": "pass", "tags": ["a"]}`,
-		"Maybe {\"verdict\": \"revision_needed\"}.\n</think>\n\n{\"verdict\": \"pass\"}": `{"verdict": "pass"}`,
-		`Maybe {"verdict": "revision_needed"}.</think>{"verdict": "pass"}`:               `{"verdict": "pass"}`,
-		`Here: {"verdict": "pass", "note": "</think>"}`:                                  `{"verdict": "pass", "note": "</think>"}`,
-		`{"verdict": "Revision needed"}`:                                                 `{"verdict": "revision_needed"}`,
-		`{"verdict": "pass", "n": "12", "ok": "True", "note": "12"}`:                     `{"verdict": "pass", "n": 12, "ok": true, "note": "12"}`,
-		`{"verdict": "pass", "tags": "[\"a\"]"}`:                                         `{"verdict": "pass", "tags": ["a"]}`,
+		"{\"verdict\": \"pass\", \"note\": \"a\tb\nc,}\"}":                                        `{"verdict": "pass", "note": "a\tb\nc,}"}`,
+		`The loop {x++} and f({"a": b}) or {} are fine. {"verdict": "pass"}`:                      `{"verdict": "pass"}`,
+		`Verdict: pass. A note: none. {"verdict": "pass"}`:                                        `{"verdict": "pass"}`,
+		`{"verdict": "pass"} - "verdict": I chose that, as {note: string} has "verdict": "pass".`: `{"verdict": "pass"}`,
+		`{"verdict": "pass"} Mind the stray } in line 3.`:                                         `{"verdict": "pass"}`,
+		"<think>{\"verdict\": \"revision_needed\"}?</think>{\"verdict\": \"pass\"}":               `{"verdict": "pass"}`,
+		`{"verdict": "Pass", "tags": ["a",],}`:                                                    `{"verdict": "pass", "tags": ["a"]}`,
+		"Maybe {\"verdict\": \"revision_needed\"}.\n</think>\n\n{\"verdict\": \"pass\"}":          `{"verdict": "pass"}`,
+		`Maybe {"verdict": "revision_needed"}.</think>{"verdict": "pass"}`:                        `{"verdict": "pass"}`,
+		`Here: {"verdict": "pass", "note": "</think>"}`:                                           `{"verdict": "pass", "note": "</think>"}`,
+		`{"verdict": "Revision needed"}`:                                                          `{"verdict": "revision_needed"}`,
+		`{"verdict": "pass", "n": "12", "ok": "True", "note": "12"}`:                              `{"verdict": "pass", "n": 12, "ok": true, "note": "12"}`,
+		`{"verdict": "pass", "tags": "[\"a\"]"}`:                                                  `{"verdict": "pass", "tags": ["a"]}`,
 	} {
 		tell(t, agent("a", slipContract), ct.NewModel(t, ct.Script{"a": {ct.Say(reply)}})).run("a", "Go.").gives(want)
 	}
@@ -90,17 +91,18 @@ func TestJSONThatLeavesDoubtGetsARepairThatNamesTheFault(t *testing.T) {
 		`{"verdict": "pass"} No, wait: {"verdict": "revision_`:                "2 JSON objects",
 		`Draft: {"verdict": "pass"}. Now: {verdict: "revision_needed"}`:       "verdict outside",
 		`It says {"verdict": "pass"}. I do not. **Verdict:** revision needed`: "verdict outside",
+		`It says {"verdict": "pass"}, but my verdict is revision_needed.`:     "verdict outside",
 		`{"verdict": "pass"}, "tags": ["lost"]}`:                              "tags outside",
 		`{"verdict": "revision_needed", "verdict": "pass"}`:                   "twice",
 		`{"draft": {"verdict": "pass"}, "final": `:                            "ends inside",
 		`Here: {"verdict": "pass", "note": "\d+"}`:                            "\"note\": \"\\d`",
-		`{'verdict': 'pass'}`:                                                 "invalid character '\\''",
-		"Maybe {\"verdict\": \"pass\"}.\n</think>\nNo, it is wrong.":          "not JSON",
-		`Maybe {"verdict": "pass"}.</think>No, it is wrong.`:                  "not JSON",
-		`<think>Maybe {"verdict": "pass"}, but`:                               "empty",
-		`{"verdict": "passed"}`:                                               `cannot be "passed"`,
-		`{"verdict": "pass", "n": "1,200"}`:                                   `not "1,200"`,
-		`{"verdict": "pass", "n": "007"}`:                                     `not "007"`,
+		`{'verdict': 'pass'}`: "invalid character '\\''",
+		"Maybe {\"verdict\": \"pass\"}.\n</think>\nNo, it is wrong.": "not JSON",
+		`Maybe {"verdict": "pass"}.</think>No, it is wrong.`:         "not JSON",
+		`<think>Maybe {"verdict": "pass"}, but`:                      "empty",
+		`{"verdict": "passed"}`:                                      `cannot be "passed"`,
+		`{"verdict": "pass", "n": "1,200"}`:                          `not "1,200"`,
+		`{"verdict": "pass", "n": "007"}`:                            `not "007"`,
 	} {
 		m := ct.NewModel(t, ct.Script{"a": {ct.Say(reply), ct.Say(`{"verdict": "pass"}`).When(fault)}})
 		tell(t, agent("a", slipContract), m).run("a", "Go.").is(journal.StatusDone)

@@ -2,7 +2,9 @@ package expr
 
 import (
 	"math"
+	"math/big"
 	"slices"
+	"strconv"
 
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
@@ -36,7 +38,7 @@ func arithmetic(op any, a, b ref.Val) ref.Val {
 	} else if v, ok := a.(traits.Modder); ok && op == operators.Modulo {
 		out = v.Modulo(b)
 	} else if v, ok := a.(types.Double); ok && op == operators.Modulo && b.Type() == types.DoubleType {
-		out = types.Double(math.Mod(float64(v), float64(b.(types.Double))))
+		out = remainder(float64(v), float64(b.(types.Double)))
 	} else {
 		return types.NoSuchOverloadErr()
 	}
@@ -44,6 +46,19 @@ func arithmetic(op any, a, b ref.Val) ref.Val {
 		return types.DefaultTypeAdapter.NativeToValue(number(float64(f)))
 	}
 	return out
+}
+
+// remainder goes by decimal digits, so that 19.99 % 0.01 is 0.
+func remainder(a, b float64) ref.Val {
+	x, ok1 := new(big.Rat).SetString(strconv.FormatFloat(a, 'g', -1, 64))
+	y, ok2 := new(big.Rat).SetString(strconv.FormatFloat(b, 'g', -1, 64))
+	if !ok1 || !ok2 || b == 0 {
+		return types.NewErr("%v %% %v has no value", a, b)
+	}
+	quotient := new(big.Rat).Quo(x, y)
+	times := new(big.Rat).SetInt(new(big.Int).Quo(quotient.Num(), quotient.Denom()))
+	rest, _ := x.Sub(x, times.Mul(times, y)).Float64()
+	return types.Double(rest)
 }
 
 func asString(v ref.Val) ref.Val {

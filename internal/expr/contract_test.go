@@ -119,10 +119,12 @@ func TestAFullSchemaIsEnforced(t *testing.T) {
 func TestASchemaOfPricesAndOptionalValuesTakesWhatItSays(t *testing.T) {
 	c := must(FromSchema([]byte(`{"type":"object","properties":{"lines":{"type":"array","items":{"$ref":"#/$defs/price"}},
 		"tip":{"anyOf":[{"type":"number","multipleOf":0.01},{"type":"null"}]},
+		"extra":{"anyOf":[{"type":"object","additionalProperties":{"$ref":"#/$defs/price"}},{"type":"null"}]},
 		"a":{"oneOf":[{"type":"string"},{"type":"null"}]},"b":{"enum":["x",null]}},"$defs":{"price":{"type":"number","multipleOf":0.01}}}`)))
 	for in, want := range map[string]string{
 		`{"lines":[19.99,0.07,3],"tip":0.07}`: `{"lines":[19.99,0.07,3],"tip":0.07}`,
 		`{"lines":[19.995]}`:                  `lines[0]: must be a multiple of 0.01`,
+		`{"extra":{"a":19.99,"b":1.2345}}`:    `extra.b: must be a multiple of 0.01`,
 		`{"tip":0.001}`:                       `tip: must be a multiple of 0.01`,
 		`{"a":null,"b":null,"tip":null}`:      `{"a":null,"b":null,"tip":null}`,
 	} {

@@ -247,7 +247,7 @@ func (t table) checkRows() error {
 
 // totalLabel matches how spreadsheets in some common languages start a row of totals.
 // A firm may be called so too, which is why the figures must also add up.
-var totalLabel = regexp.MustCompile(`(?i)^(grand |sub)?(tota|sum|som|gesamt|итог|합계|총합|合计|总计|合計|総計)`)
+var totalLabel = regexp.MustCompile(`(?i)^((grand |sub)?(totals?|totale|totaal|sum|summe|somme|suma|итого)(\PL|$)|gesamt|합계|총합|合计|总计|合計|総計)`)
 
 // addsUp reports whether a row has a number that is the sum of those above it.
 func (t table) addsUp(row int) bool {
@@ -260,7 +260,7 @@ func (t table) addsUp(row int) bool {
 			n, _ := strconv.ParseFloat(above.cells[column], 64) // text counts as zero
 			total -= n
 		}
-		if math.Abs(total) < 0.005 {
+		if math.Abs(total) < min(0.005*float64(row), 0.5) { // each row may have been rounded to cents
 			return true
 		}
 	}

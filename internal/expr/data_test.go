@@ -50,6 +50,7 @@ func TestACSVThatCouldBeMisreadNamesTheCause(t *testing.T) {
 		cleanCSV + "3,\"Lee,5\n":     "line 4",
 		cleanCSV + "Total,,107.25\n": "line 4 starts with \"Total\", so it holds totals",
 		cleanCSV + ",Summe (EUR),107.25\n,Printed today,\n": "so it holds totals",
+		cleanCSV + "3,Sumit,107.25\n":                       `"name":"Sumit"`,
 		cleanCSV + "3,Total Energies,5\n":                   `"name":"Total Energies"`,
 		"id,name,amount,\n1,Bo,1,200\n":                     "line 2 has 4 fields",
 		"id\tname\tamount\n1\tBo\t1.200\n":                  "may mark thousands or decimals",
@@ -108,19 +109,19 @@ func TestJSONSumsAndTimes(t *testing.T) {
 		"run":  map[string]any{"started": time.Date(2026, 1, 31, 9, 0, 0, 0, time.UTC)},
 	}
 	for source, want := range map[string]string{
-		`json.decode(text).id`:                            `18446744073709551617`,
-		`sum(json.decode(text).prices)`:                   `0.3`,
-		`[[1, 2.5, 0.5].sum(), sum([])]`:                  `[4,0]`,
-		`[20, 19.99].sort()`:                              `[19.99,20]`,
-		`[{"a": 20}, {"a": 19.99}].sortBy(r, r.a)[0].a`:   `19.99`,
-		`lists.range(math.ceil(3 / 2))`:                   `[0,1]`,
-		`[math.round(2.6) % 2, 4 % 2.0, 5.5 % 2]`:         `[1,0,1.5]`,
-		`string(1234567.5) + string(2) + string(true)`:    `"1234567.52true"`,
-		`sum([1, "2"])`:                                   `sum takes numbers, and item 1 is "2"`,
-		`sum([9223372036854775807, 1])`:                   `too large`,
-		`json.decode("Sorry, no")`:                        `this is not JSON`,
-		`run.started - duration("24h")`:                   `"2026-01-30T09:00:00Z"`,
-		`timestamp("2026-01-01T00:00:00Z") < run.started`: `true`,
+		`json.decode(text).id`:                                  `18446744073709551617`,
+		`sum(json.decode(text).prices)`:                         `0.3`,
+		`[[1, 2.5, 0.5].sum(), sum([])]`:                        `[4,0]`,
+		`[20, 19.99].sort()`:                                    `[19.99,20]`,
+		`[{"a": 20}, {"a": 19.99}].sortBy(r, r.a)[0].a`:         `19.99`,
+		`lists.range(math.ceil(3 / 2))`:                         `[0,1]`,
+		`[math.round(2.6) % 2, 4 % 2.0, 5.5 % 2, 19.99 % 0.01]`: `[1,0,1.5,0]`,
+		`string(1234567.5) + string(2) + string(true)`:          `"1234567.52true"`,
+		`sum([1, "2"])`:                                         `sum takes numbers, and item 1 is "2"`,
+		`sum([9223372036854775807, 1])`:                         `too large`,
+		`json.decode("Sorry, no")`:                              `this is not JSON`,
+		`run.started - duration("24h")`:                         `"2026-01-30T09:00:00Z"`,
+		`timestamp("2026-01-01T00:00:00Z") < run.started`:       `true`,
 	} {
 		if got := outcome(must(Condition(source)).Eval(vars)); got != want && (!strings.HasPrefix(got, "${{") || !strings.Contains(got, want)) {
 			t.Errorf("%s: %s", source, got)
@@ -147,11 +148,11 @@ func TestUndeclaredFieldsAreDroppedButASlipInAnInputIsRefused(t *testing.T) {
 }
 
 func TestInAPromptOtherExpressionsStayText(t *testing.T) {
-	const quoted = `Flag ${{ github.event.issue.title }}, ${{ inputs.x }} and ${{ don't`
+	const quoted = `Flag ${{ github.event.issue.title }}, ${{ inputs.x }} and ${{ don't take input.`
 	if must(Embedded(quoted, "input")) != nil {
 		t.Error("a text that reads no input is a template")
 	}
-	for _, slip := range []string{"In ${{ input.t }.", "${{ size(input.t }}"} {
+	for _, slip := range []string{"In ${{ input.t }.", "${{ input }.", "${{ size(input.t }}"} {
 		if template, err := Embedded(slip, "input"); err == nil && template == nil {
 			t.Errorf("%q passes for text", slip)
 		}

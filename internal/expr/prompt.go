@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -38,13 +39,11 @@ func Embedded(text string, variables ...string) (*Template, error) {
 	return ParseTemplate(source.String())
 }
 
-// mentions reports whether a text has a field of one of the variables.
+// mentions reports whether a text starts with one of the variables, or has a field of one.
 func mentions(text string, variables []string) bool {
-	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\n([{,!+", r) })
-	return slices.ContainsFunc(words, func(word string) bool {
-		name, _, hasField := strings.Cut(word, ".")
-		return hasField && slices.Contains(variables, name)
-	})
+	names := strings.Join(variables, "|")
+	found, _ := regexp.MatchString(`^\s*(`+names+`)\s*[}|]|(^|[^\w.])(`+names+`)\.\pL`, text) // the names are words
+	return found
 }
 
 // readsOneOf also holds for a broken expression that mentions one of the

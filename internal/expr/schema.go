@@ -2,13 +2,11 @@ package expr
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
 
@@ -23,8 +21,9 @@ const maxSchema = 1 << 20
 // errors name the path and the likely fix. Keywords that a Type cannot express,
 // such as pattern and oneOf, are left to a library.
 type shape struct {
-	typ  *Type
-	rest *jsonschema.Resolved // nil if typ says it all
+	typ       *Type
+	rest      *jsonschema.Resolved // nil if typ says it all
+	multiples multiples
 }
 
 func appendSchema(b []byte, t *Type) []byte {
@@ -146,7 +145,7 @@ func compileSchema(schema []byte) (shape, error) {
 	if err := json.Unmarshal(schema, &full); err != nil {
 		return shape{}, fmt.Errorf("the schema is not valid: %w", err)
 	}
-	dropSteps(&full, &full, s.typ, map[*jsonschema.Schema]bool{})
+	s.multiples = takeMultiples(&full)
 	full.Schema = nearestDraft(full.Schema)
 	s.rest, err = full.Resolve(&jsonschema.ResolveOptions{Loader: func(*url.URL) (*jsonschema.Schema, error) {
 		return nil, errors.New("a $ref may point only inside its own schema")
@@ -155,26 +154,6 @@ func compileSchema(schema []byte) (shape, error) {
 		return shape{}, fmt.Errorf("the schema is not valid: %w", err)
 	}
 	return s, nil
-}
-
-// dropSteps takes each multipleOf out of s that t checks. The library divides in binary,
-// so to it 19.99 is no multiple of 0.01.
-func dropSteps(root, s *jsonschema.Schema, t *Type, seen map[*jsonschema.Schema]bool) {
-	if s == nil || t == nil || seen[s] {
-		return
-	}
-	seen[s] = true
-	if t.step != 0 {
-		s.MultipleOf = nil
-	}
-	defined := cmp.Or(root.Defs[path.Base(s.Ref)], root.Definitions[path.Base(s.Ref)])
-	for _, same := range slices.Concat(s.AnyOf, s.OneOf, []*jsonschema.Schema{defined}) {
-		dropSteps(root, same, t, seen)
-	}
-	dropSteps(root, s.Items, t.Elem, seen)
-	for _, f := range t.Fields {
-		dropSteps(root, s.Properties[f.Name], f.Type, seen)
-	}
 }
 
 // nearestDraft returns the draft by which to validate a schema that names one.
@@ -248,7 +227,6 @@ func (r *schemaReader) kind(n *node) *Type {
 			names = append(names, words...)
 			if of := r.typeOf(option); of.Kind != KindAny {
 				t.Enum = append(t.Enum, of.Enum...)
-				t.step += of.step
 			}
 		}
 	}
@@ -270,8 +248,6 @@ func (r *schemaReader) keyword(t *Type, n *node, key string) bool {
 	case key == "enum" && t.Kind == KindString:
 		t.Enum, _ = part.words()
 		return len(t.Enum) > 0 && !t.nullable
-	case key == "multipleOf" && t.Kind == KindNumber:
-		t.step, _ = part.leaf.(float64)
 	case key == "items" && t.Kind == KindList && n.parts["prefixItems"] == nil:
 		t.Elem = r.typeOf(part)
 		return true

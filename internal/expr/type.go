@@ -51,8 +51,6 @@ type Type struct {
 	Origin string
 
 	nullable bool // a schema gives null a meaning of its own
-	// step is what a number must be a multiple of, unless it is zero.
-	step float64
 	// numeral is set if the value may be a [Numeral] that JSON writes otherwise.
 	numeral string
 }

@@ -3,7 +3,6 @@ package expr
 import (
 	"encoding/json"
 	"maps"
-	"math/big"
 	"slices"
 )
 
@@ -22,6 +21,8 @@ func (c *Contract) Validate(v any) (any, error) {
 	if len(check.Problems) == 0 && s.rest != nil {
 		if err := s.rest.Validate(v); err != nil {
 			check.Problems = Problems{schemaProblem(err)}
+		} else {
+			check.Problems = s.multiples.check(s.multiples.root, v, nil)
 		}
 	}
 	if len(check.Problems) > 0 {
@@ -69,17 +70,8 @@ func (c *validation) value(v any, t *Type, at Path) (_ any, copied bool) {
 	}
 	if !ok {
 		c.add(at, "", "must be %s, not %s", t.Kind.phrase(), describe(v))
-	} else if t.step != 0 && v != nil && !isMultiple(v, t.step) {
-		c.add(at, "", "must be a multiple of %s, not %s", Text(t.step), describe(v))
 	}
 	return v, false
-}
-
-// isMultiple goes by the decimal digits with which both numbers are written.
-func isMultiple(number any, step float64) bool {
-	n, ok := new(big.Rat).SetString(Text(number))
-	unit, _ := new(big.Rat).SetString(Text(step)) // it came from JSON
-	return ok && n.Quo(n, unit).IsInt()
 }
 
 func (c *validation) list(items []any, t *Type, at Path) (_ any, copied bool) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -51,24 +52,41 @@ func findJSON(reply string, want *expr.Type) (any, error) {
 	return decodeJSON(found[0])
 }
 
-// answeredAround returns a field that the text around an object seems to answer as well: as
-// the key of a broken object, or with another of the field's words, as in "Verdict: pass".
+// answeredAround returns a field to which the text around an object gives another value.
 func answeredAround(reply, object string, want *expr.Type) string {
 	around := strings.ReplaceAll(reply, object, "\n")
 	around = around[max(strings.LastIndex(around, thoughtsEnd), 0):]
 	for _, f := range want.Fields {
-		name := regexp.QuoteMeta(f.Name)
-		pattern := `(?:["']` + name + `["']|\{\s*` + name + `)\s*:`
-		for _, word := range f.Type.Enum {
-			if !strings.EqualFold(word, gjson.Get(object, gjson.Escape(f.Name)).Str) {
-				pattern += `|\b` + name + `\W*:\W*` + strings.ReplaceAll(regexp.QuoteMeta(word), "_", "[_ ]") + `\b`
-			}
-		}
-		if found, _ := regexp.MatchString("(?i)"+pattern, around); found { // its words are quoted
+		own := gjson.Get(object, gjson.Escape(f.Name))
+		if hasOtherValue(around, f.Name, own) || hasOtherWord(around, f, own.Str) {
 			return f.Name
 		}
 	}
 	return ""
+}
+
+// hasOtherValue looks for a key of a broken object, as in {verdict: "pass"}.
+func hasOtherValue(prose, name string, own gjson.Result) bool {
+	name = regexp.QuoteMeta(name)
+	key := regexp.MustCompile(`(?:["']` + name + `["']|\{\s*` + name + `)\s*: *(["\[{\d]|true\b|false\b)`)
+	return slices.ContainsFunc(key.FindAllStringSubmatchIndex(prose, 20), func(at []int) bool {
+		return !reflect.DeepEqual(gjson.Parse(prose[at[2]:]).Value(), own.Value())
+	})
+}
+
+// hasOtherWord looks for one of a field's choices after its name, as in "Verdict: pass".
+func hasOtherWord(prose string, f expr.Field, own string) bool {
+	if len(f.Type.Enum) == 0 {
+		return false
+	}
+	plain := func(s string) string { return strings.ToLower(strings.ReplaceAll(s, "_", " ")) }
+	var choices []string
+	for _, word := range f.Type.Enum {
+		choices = append(choices, regexp.QuoteMeta(plain(word)))
+	}
+	answer := regexp.MustCompile(`\b` + regexp.QuoteMeta(plain(f.Name)) + `\W*(?:[:\n]| is )\W*(` + strings.Join(choices, "|") + `)\b`)
+	answer.Longest()
+	return slices.ContainsFunc(answer.FindAllStringSubmatch(plain(prose), -1), func(match []string) bool { return match[1] != plain(own) })
 }
 
 // repeatedKey returns a key to which an object gives two values. Decoding would keep only the last.
