@@ -19,50 +19,37 @@ var ErrNoEdits = errors.New("it has no edits")
 // Apply merges a run's edits into the working tree as that now is, and returns
 // the paths that it wrote. It is all or nothing, and may be repeated.
 func (rt *Runtime) Apply(ctx context.Context, run string) (paths []string, err error) {
-	err = rt.deliver(ctx, run, func(files *workspace.Store, start, end workspace.State) error {
-		earlier, err := rt.deliveredBefore(ctx, run, end)
-		if err == nil {
-			paths, err = files.Apply(ctx, start, end, earlier...)
-		}
-		return err
-	})
-	return paths, err
-}
-
-// deliveredBefore returns the states other than end that the user was given while the run was unfinished.
-func (rt *Runtime) deliveredBefore(ctx context.Context, run string, end workspace.State) (states []workspace.State, err error) {
-	for e, err := range rt.store.Events(ctx, run, 0) {
+	err = rt.deliver(ctx, run, func() (applied *record.Snapshot, err error) {
+		e, err := rt.editsOf(ctx, run)
 		if err != nil {
 			return nil, err
 		}
-		if e.Kind != journal.Noted {
-			continue
-		}
-		note, _ := journal.Decode[record.Note](e) // one that is packed is of another kind
-		var state record.Snapshot
-		if note.Kind == record.NoteApplied && json.Unmarshal(note.Value, &state) == nil && state.Tree != end.Tree {
-			states = append(states, workspace.State(state))
-		}
-	}
-	return states, nil
+		paths, err = e.files.Apply(ctx, e.start, e.end, e.applied...)
+		return (*record.Snapshot)(&e.end), err
+	})
+	return paths, err
 }
 
 // Branch creates a branch that holds a run's commits and edits. It leaves the
 // working tree alone.
 func (rt *Runtime) Branch(ctx context.Context, run, name string) error {
-	return rt.deliver(ctx, run, func(files *workspace.Store, start, end workspace.State) error {
-		return files.Branch(ctx, start, end, name)
+	return rt.deliver(ctx, run, func() (*record.Snapshot, error) {
+		e, err := rt.editsOf(ctx, run)
+		if err != nil {
+			return nil, err
+		}
+		return nil, e.files.Branch(ctx, e.start, e.end, name)
 	})
 }
 
 // Diff returns a run's edits as a diff from the files that it started with. Its
 // secrets are masked.
-func (rt *Runtime) Diff(ctx context.Context, run string) (diff string, err error) {
-	err = rt.handOver(ctx, run, func(files *workspace.Store, start, end workspace.State) error {
-		diff, err = rt.maskedDiff(ctx, run, files, start, end)
-		return err
-	})
-	return diff, err
+func (rt *Runtime) Diff(ctx context.Context, run string) (string, error) {
+	e, err := rt.editsOf(ctx, run)
+	if err != nil {
+		return "", err
+	}
+	return rt.maskedDiff(ctx, run, e.files, e.start, e.end)
 }
 
 func (rt *Runtime) maskedDiff(ctx context.Context, run string, files *workspace.Store, start, end workspace.State) (string, error) {
@@ -78,18 +65,19 @@ func (rt *Runtime) maskedDiff(ctx context.Context, run string, files *workspace.
 }
 
 // deliver hands a run's edits to the user while owning the run, and records that.
-func (rt *Runtime) deliver(ctx context.Context, run string, hand func(files *workspace.Store, start, end workspace.State) error) error {
+// hand returns the state that it has put in the working tree, if it has put one there.
+func (rt *Runtime) deliver(ctx context.Context, run string, hand func() (*record.Snapshot, error)) error {
 	owner, err := rt.store.Claim(ctx, run)
 	if err != nil {
 		return refusedIfKnown(err)
 	}
 	var last []journal.Event
-	note := record.Note{Kind: record.NoteApplied, Message: "the edits were applied"}
-	err = rt.handOver(ctx, run, func(files *workspace.Store, start, end workspace.State) error {
-		note.Value, _ = json.Marshal(record.Snapshot(end)) // it has only strings
-		return hand(files, start, end)
-	})
+	applied, err := hand()
 	if err == nil {
+		note := record.Note{Kind: record.NoteApplied, Message: "the edits were applied"}
+		if applied != nil {
+			note.Value, _ = json.Marshal(applied) // it has only strings
+		}
 		var e journal.Event
 		e, err = journal.NewEvent(journal.Noted, note)
 		last = append(last, e)
@@ -97,23 +85,52 @@ func (rt *Runtime) deliver(ctx context.Context, run string, hand func(files *wor
 	return cmp.Or(err, owner.Release(context.WithoutCancel(ctx), math.MaxInt64, last...))
 }
 
-func (rt *Runtime) handOver(ctx context.Context, run string, hand func(files *workspace.Store, start, end workspace.State) error) error {
+// The edits of a run lead from start to end.
+type edits struct {
+	files      *workspace.Store
+	start, end workspace.State
+	// applied are the other states that were put in the working tree while the run was unfinished.
+	applied []workspace.State
+}
+
+func (rt *Runtime) editsOf(ctx context.Context, run string) (e edits, err error) {
 	c, err := creation(ctx, rt.store, run)
 	if err != nil {
-		return refusedIfKnown(err)
+		return e, refusedIfKnown(err)
 	}
 	res, err := rt.Result(ctx, run)
 	if err != nil {
-		return err
+		return e, err
 	}
-	if c.Workspace == nil || res.Workspace == nil || *res.Workspace == *c.Workspace {
-		return refused(fmt.Errorf("run %s: %w", run, ErrNoEdits))
+	if c.Workspace != nil && res.Workspace != nil {
+		e.start = workspace.State(*c.Workspace)
+		e.end = workspace.State(*res.Workspace)
 	}
-	files, err := rt.filesOf(ctx, run, c)
-	if err != nil {
-		return err
+	if e.applied, err = rt.appliedBefore(ctx, run, e.end); err != nil {
+		return e, err
 	}
-	return hand(files, workspace.State(*c.Workspace), workspace.State(*res.Workspace))
+	if e.start == e.end && len(e.applied) == 0 {
+		return e, refused(fmt.Errorf("run %s: %w", run, ErrNoEdits))
+	}
+	e.files, err = rt.filesOf(ctx, run, c)
+	return e, err
+}
+
+func (rt *Runtime) appliedBefore(ctx context.Context, run string, end workspace.State) (states []workspace.State, err error) {
+	for e, err := range rt.store.Events(ctx, run, 0) {
+		if err != nil {
+			return nil, err
+		}
+		if e.Kind != journal.Noted {
+			continue
+		}
+		note, _ := journal.Decode[record.Note](e) // one that is packed is of another kind
+		var state record.Snapshot
+		if note.Kind == record.NoteApplied && json.Unmarshal(note.Value, &state) == nil && state.Tree != end.Tree {
+			states = append(states, workspace.State(state))
+		}
+	}
+	return states, nil
 }
 
 // filesOf returns the store that has a run's files, once it has them on this machine.

@@ -73,6 +73,9 @@ func TestASecondApplyGoesOnFromTheFirstWhereThatIsStillOnDisk(t *testing.T) {
 	apply("broken\n2\n2\n")
 	repo.Git("checkout", "c.txt")
 	s.answer("go")
+	if err := s.Branch(t.Context(), s.res.Run, "aside"); err != nil {
+		t.Fatal(err)
+	}
 	apply("1\n3\n2\n")
 	apply("1\n3\n2\n")
 }

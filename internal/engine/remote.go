@@ -68,7 +68,8 @@ func (rt *Runtime) hasMovedHere(ctx context.Context, c record.Creation) (bool, e
 		return workspace.HasMoved(ctx, rt.project.stateDir, dir, c.Project, workspace.State(*c.Workspace))
 	}
 	if !isGone {
-		if stayed, err := isAt(c.Project); stayed || err != nil {
+		// Without commits, a copy cannot be told from a move.
+		if stayed, err := isAt(c.Project); stayed || err != nil || rt.project.lineage() == "" {
 			return false, err
 		}
 	}

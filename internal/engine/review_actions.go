@@ -14,7 +14,6 @@ import (
 	"github.com/convoke/convoke/internal/policy/secrets"
 	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
-	"github.com/convoke/convoke/internal/review/memories"
 	"github.com/convoke/convoke/internal/text"
 	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
@@ -40,7 +39,10 @@ func (rt *Runtime) Dismiss(ctx context.Context, ask Dismiss) (review.Dismissal, 
 	if secrets.HasMask(secrets.New(secrets.Options{}).Text(ask.Reason)) {
 		return review.Dismissal{}, refused(errors.New("the reason seems to hold a secret, and it would be stored: leave that out"))
 	}
-	folder := memories.Open(rt.project.stateDir, rt.project.identity())
+	folder, err := rt.project.memories(ctx)
+	if err != nil {
+		return review.Dismissal{}, err
+	}
 	m := folder.Holding(review.CleanKey(ask.Key), append(work.Names, "")[0])
 	d, err := m.Dismiss(ask.Key, cmp.Or(text.Head(ask.By, 200), "a person"), ask.Reason)
 	if errors.Is(err, review.ErrNoFinding) {
@@ -59,8 +61,12 @@ func (rt *Runtime) Dismiss(ctx context.Context, ask Dismiss) (review.Dismissal, 
 }
 
 // Restore takes back a dismissal that was made on this machine.
-func (rt *Runtime) Restore(key string) error {
-	err := memories.Open(rt.project.stateDir, rt.project.identity()).Restore(review.CleanKey(key))
+func (rt *Runtime) Restore(ctx context.Context, key string) error {
+	folder, err := rt.project.memories(ctx)
+	if err != nil {
+		return err
+	}
+	err = folder.Restore(review.CleanKey(key))
 	if errors.Is(err, fs.ErrNotExist) {
 		return refused(fmt.Errorf("%q is not dismissed on this machine\n  If it is saved in .convoke/review.yaml, delete it there", key))
 	}
@@ -69,12 +75,13 @@ func (rt *Runtime) Restore(key string) error {
 
 // Dismissals returns the dismissals on this machine that bear on what a review has found.
 // A person may have given them after it ended.
-func (rt *Runtime) Dismissals(found review.Result) []review.Dismissal {
+func (rt *Runtime) Dismissals(ctx context.Context, found review.Result) []review.Dismissal {
 	var m review.Memory
 	for _, f := range slices.Concat(found.Findings, found.Dismissed) {
 		m.Findings = append(m.Findings, review.Remembered{Finding: f})
 	}
-	return memories.Open(rt.project.stateDir, rt.project.identity()).Dismissals(m, found.Reviewed)
+	folder, _ := rt.project.memories(ctx) // what cannot be read dismisses nothing
+	return folder.Dismissals(m, found.Reviewed)
 }
 
 // Fixable reports whether [Runtime.StartFix] can mend the findings of a run.
@@ -96,7 +103,11 @@ func (rt *Runtime) StartFix(ctx context.Context, run string, keys []string, opts
 		return "", nil, err
 	}
 	if c.Change.Slot != nil { // a person may have dismissed more since
-		memory.Dismissals = memories.Open(rt.project.stateDir, rt.project.identity()).Dismissals(memory, found.Reviewed)
+		folder, err := rt.project.memories(ctx)
+		if err != nil {
+			return "", nil, err
+		}
+		memory.Dismissals = folder.Dismissals(memory, found.Reviewed)
 	}
 	chosen, err = choose(found, memory.Dismissals, keys)
 	if err != nil {

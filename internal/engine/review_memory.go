@@ -13,6 +13,7 @@ import (
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/review/memories"
 	"github.com/convoke/convoke/internal/text/plainjson"
+	"github.com/convoke/convoke/internal/workspace"
 	"github.com/convoke/convoke/journal"
 )
 
@@ -87,9 +88,9 @@ func (d *draft) recallLocal(ctx context.Context, r Review, subject *review.Subje
 	}
 	series := memories.Series{Repository: work.Repository, Branch: work.Names[0], Kind: r.kind(d.Revision)}
 	slot := memories.Slot{Project: d.project.identity(), Series: series}
-	folder, err := memories.OpenFrom(d.project.stateDir, slot.Project, d.project.dir)
+	folder, err := d.project.memories(ctx)
 	if err != nil {
-		return fmt.Errorf("opening the memory of earlier reviews: %w", err)
+		return err
 	}
 	for _, name := range work.Names {
 		series.Branch = name
@@ -119,6 +120,17 @@ func (r Review) kind(base string) string {
 
 // identity is the same for every checkout of the project, wherever it is moved to.
 func (p *Project) identity() string { return cmp.Or(p.lineage(), p.dir) }
+
+// memories opens what this machine remembers of the project's reviews.
+func (p *Project) memories(ctx context.Context) (memories.Folder, error) {
+	folder, err := memories.OpenFrom(p.stateDir, p.identity(), p.dir, func(former string) bool {
+		return former == p.dir || workspace.HadLineage(ctx, p.dir, former)
+	})
+	if err != nil {
+		err = fmt.Errorf("opening the memory of earlier reviews: %w", err)
+	}
+	return folder, err
+}
 
 // reviewers returns a digest of what decides a step's findings, apart from the change.
 func (d *draft) reviewers(step *spec.Step, r Review) string {

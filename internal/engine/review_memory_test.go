@@ -1,6 +1,8 @@
 package engine_test
 
 import (
+	"errors"
+	"os"
 	"strings"
 	"testing"
 
@@ -193,5 +195,25 @@ func TestAMemoryOutlastsANewFirstCommit(t *testing.T) {
 		s := open(t, convoke.Options{Dir: repo.Dir, Models: map[string]model.Model{"*": thinks(p.think)}}, state)
 		s.review(convoke.Review{Prove: new(false)}).verdict(review.RevisionNeeded)
 		repo.Git("commit", "--amend", "-m", "Another message")
+	}
+
+	stranger := committed(t, "pay.go", "package pay\n").Write("pay.go", repo.Read("pay.go"))
+	if err := errors.Join(os.RemoveAll(repo.Dir), os.Rename(stranger.Dir, repo.Dir)); err != nil {
+		t.Skip("this system cannot move a directory that is in use")
+	}
+	p := &panel{told: map[string]string{}, calls: map[string]int{}}
+	open(t, convoke.Options{Dir: repo.Dir, Models: map[string]model.Model{"*": thinks(p.think)}}, state).review(convoke.Review{}).verdict(review.Pass)
+}
+
+func TestReviewsOfOnePartAfterAnotherChangeNothing(t *testing.T) {
+	s, p := convene(t, doubleCharge(t).Write("web/a.js", "go()\n"), finds(object{"file": "pay.go", "quote": "total * 2"}))
+	of := func(paths ...string) convoke.Review { return convoke.Review{Prove: new(false), Paths: paths} }
+	s.review(of("pay.go")).verdict(review.RevisionNeeded)
+	p.replies = nil
+	s.review(of("web")).verdict(review.Pass)
+	for _, r := range []convoke.Review{of("pay.go"), of()} {
+		if s.review(r).verdict(review.RevisionNeeded); s.res.Usage.Calls != 0 {
+			t.Errorf("nothing has changed, and a review of %q made %d calls", r.Paths, s.res.Usage.Calls)
+		}
 	}
 }

@@ -104,11 +104,11 @@ func TestAMakerGetsItsTaskAndKeepsTheArtifactsForm(t *testing.T) {
 				return says("I have mended it.")
 			case r.Agent == "writer":
 				return says("```json\n{\"body\": \"right\"}\n```")
-			case r.Agent == "integrator" && !strings.Contains(string(r.Key), "round-1"):
+			case r.Agent == "integrator" && !strings.Contains(r.Key, "round-1"):
 				return says(rulingText("F1", "fixed"))
 			case r.Agent == "integrator":
 				return says(rulingText("F1", "confirmed"))
-			case strings.Contains(string(r.Key), "round-1") && strings.Contains(told, "wrong-1"):
+			case strings.Contains(r.Key, "round-1") && strings.Contains(told, "wrong-1"):
 				return says(`{"verdict": "revision_needed", "findings": [{"severity": "P0", "issue": "It is false.", "fix": "Mend it."}]}`)
 			}
 			return says(cleanText)

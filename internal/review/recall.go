@@ -64,11 +64,11 @@ func (r *Review) recall(s *Subject, tree *Tree) {
 		before, known := m.Read.Files[name]
 		return known && !slices.Equal(before.Pieces, digests[name].Pieces)
 	}
-	r.seesOnlyPart = r.isUnchangedPart(m.Read.Files, digests)
-	revised := m.Change != s.digest() && !r.seesOnlyPart || slices.ContainsFunc(slices.Collect(maps.Keys(digests)), revisedFile)
+	someFileRevised := slices.ContainsFunc(slices.Collect(maps.Keys(digests)), revisedFile)
+	revised := someFileRevised || m.Change != s.digest() && !r.isAsRead(m.Read.Files, digests)
 	for _, earlier := range m.Findings {
 		if earlier.InChange && r.leavesOut(earlier.File) {
-			earlier.Revised = earlier.Revised || revised
+			earlier.Revised = earlier.Revised || someFileRevised
 			r.leftOut = append(r.leftOut, earlier)
 			continue
 		}
@@ -98,14 +98,14 @@ func (r *Review) recall(s *Subject, tree *Tree) {
 	}
 }
 
-// isUnchangedPart reports whether a change differs from what was read only by files that the user leaves out.
-func (r *Review) isUnchangedPart(read, now map[string]FileDigest) bool {
+// isAsRead reports whether a change is what earlier reviews have read, apart from files that the user leaves out.
+func (r *Review) isAsRead(read, now map[string]FileDigest) bool {
 	part := maps.Clone(read)
 	maps.DeleteFunc(part, func(name string, _ FileDigest) bool {
 		_, here := now[name]
 		return !here && r.leavesOut(name)
 	})
-	return len(part) < len(read) && maps.EqualFunc(part, now, func(a, b FileDigest) bool { return a.About == b.About && slices.Equal(a.Pieces, b.Pieces) })
+	return maps.EqualFunc(part, now, func(a, b FileDigest) bool { return a.About == b.About && slices.Equal(a.Pieces, b.Pieces) })
 }
 
 func (r *Review) recalled(earlier Remembered) *entry {
@@ -212,9 +212,6 @@ func (r *Review) Memory() Memory {
 		return past.Memory
 	}
 	m := Memory{Change: r.subject.digest(), Read: r.readSoFar(), Findings: slices.Clone(r.leftOut)}
-	if r.seesOnlyPart && r.rounds <= 1 {
-		m.Change = past.Memory.Change
-	}
 	m.Cleared = slices.Clone(past.Memory.Cleared[max(len(past.Memory.Cleared)-maxCleared, 0):])
 	for _, e := range r.entries {
 		if e.state != standing && (e.state != dismissed || e.dismissal == nil) {

@@ -61,8 +61,6 @@ type Review struct {
 	dismissals []Dismissal
 	read       Reading      // what need not be read again
 	leftOut    []Remembered // earlier findings in files that this review leaves out
-	// seesOnlyPart says that the change is the one that was last read, less some files that are left out.
-	seesOnlyPart bool
 
 	// The present round.
 	phase    phase

@@ -85,13 +85,13 @@ type replacement struct {
 }
 
 // goOnFrom has changes start from a state between start and end, for each file that still has
-// that state's edits on disk. Otherwise an edit that the run has since taken back would stay.
+// any of that state's edits on disk. Otherwise an edit that the run has since taken back would stay.
 func (a *application) goOnFrom(ctx context.Context, changes []difference, start, between, end State) ([]difference, error) {
-	first, err := a.compare(start.Tree, between.Tree)
+	undoing, err := a.compare(between.Tree, start.Tree)
 	if err != nil {
 		return nil, err
 	}
-	files, err := a.gather(ctx, first)
+	files, err := a.gather(ctx, undoing)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +101,7 @@ func (a *application) goOnFrom(ctx context.Context, changes []difference, start,
 		if err != nil {
 			return nil, err
 		}
-		onDisk[f.path] = clean && merged.equal(f.disk)
+		onDisk[f.path] = !clean || !merged.equal(f.disk)
 	}
 	rest, err := a.compare(between.Tree, end.Tree)
 	changes = slices.DeleteFunc(changes, func(d difference) bool { return onDisk[d.path] })

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strings"
 )
 
 // Resolve returns the id of the commit that rev names now.
@@ -62,6 +63,13 @@ func Lineage(ctx context.Context, dir string) string {
 		return ""
 	}
 	return first + ":" + prefix
+}
+
+// HadLineage reports whether the repository at dir has the first commit of a [Lineage].
+func HadLineage(ctx context.Context, dir, lineage string) bool {
+	first, _, _ := strings.Cut(lineage, ":")
+	_, err := userGit(dir).run(ctx, "", "cat-file", "-e", "--end-of-options", first)
+	return err == nil
 }
 
 // head returns the zero commit if the project has none.

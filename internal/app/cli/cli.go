@@ -51,13 +51,15 @@ type app struct {
 
 // Main runs the command on this process's arguments, and returns its exit code.
 func Main() int {
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signals = append(signals, syscall.SIGHUP)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	context.AfterFunc(ctx, stop) // so that a second signal kills
+	context.AfterFunc(ctx, stop)         // so that a second signal kills
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		// A terminal that closes may send two, so this one stays caught.
+		hungUp, release := signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer release()
+		ctx = hungUp
+	}
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv}
 	return int(a.execute(ctx, os.Args[1:]))
 }

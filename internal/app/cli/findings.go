@@ -37,7 +37,7 @@ func (a *app) dismissCommand() *cobra.Command {
 		ask.Key = args[0]
 		ask.By = cmp.Or(ask.By, a.person())
 		if *undo {
-			if err := rt.Restore(ask.Key); err != nil {
+			if err := rt.Restore(ctx, ask.Key); err != nil {
 				return err
 			}
 			said := "Took back the dismissal of " + plain.Line(ask.Key) + ". If you saved it, delete it from .convoke/review.yaml too.\n"

@@ -143,7 +143,7 @@ func lessonsOf(ctx context.Context, rt *engine.Runtime, run string) (all []lesso
 		}
 		if note.Kind == record.NoteRound {
 			found, _ := findings.Parse(note.Value) // a round's value is a review
-			found.Findings = found.Undismissed(rt.Dismissals(found))
+			found.Findings = found.Undismissed(rt.Dismissals(ctx, found))
 			step := e.Key.Parent().Parent() // a note lies in its round, and that in its step
 			steps = append(steps, step)
 			learnt[step] = lessons.Learn(found, run, e.Time)

@@ -34,7 +34,7 @@ type fixForm struct {
 
 // addActions gives the findings of a run's last round their forms.
 func (c *console) addActions(v visit, view *reviewView) {
-	dismissals := c.Runtime.Dismissals(*view.Review)
+	dismissals := c.Runtime.Dismissals(v.Context(), *view.Review)
 	fixable := v.Can(scopeRun) && c.Runtime.Fixable(v.Context(), view.Run)
 	for i := range view.Change.Findings {
 		f := &view.Change.Findings[i]
@@ -109,9 +109,9 @@ func (c *console) restore(v visit) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	for _, d := range c.Runtime.Dismissals(found) {
+	for _, d := range c.Runtime.Dismissals(v.Context(), found) {
 		if found.IsCovered(f, d) {
-			err = c.Runtime.Restore(d.Key)
+			err = c.Runtime.Restore(v.Context(), d.Key)
 		}
 	}
 	return page{redirect: findingPath(v, found)}, err

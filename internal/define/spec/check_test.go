@@ -47,7 +47,7 @@ func TestWorkflowProblemsSayWhatWhereAndWhatNext(t *testing.T) {
 		"a cycle":                {"steps: [{workflow: w}]", []string{"w → w"}},
 		"always_allow":           {"guard: {always_allow: [shell]}\nsteps: [{value: 1}]", []string{"cannot have always_allow"}},
 		"a bare expression":      {"steps:\n- value: {a: ${{ 1 }}}", []string{"Put quotes around a ${{ }}"}},
-		"a critic as maker":      {"steps: [{verify: {artifact: x, critics: [critic], maker: critic}}]", []string{"both the critic and the maker"}},
+		"a critic as maker":      {"steps: [{verify: {artifact: {a: x}, critics: [critic], maker: critic}}]", []string{"both the critic and the maker"}},
 		"a critic's contract":    {"steps: [{verify: {diff: x, critics: [planner]}}]", []string{"Give it output: review."}},
 		"an integrator's":        {"steps: [{verify: {diff: x, critics: [critic], integrator: critic}}]", []string{"Give it output: rulings."}},
 		"no critic":              {"steps: [{verify: {diff: x, critics: []}}]", []string{"at least one critic"}},

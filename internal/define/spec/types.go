@@ -190,7 +190,7 @@ func (l *linker) checkVerify(s *Step, v view) *expr.Type {
 		}
 		if given := subject.Type.Kind; made.Kind != given && made.Kind != expr.KindAny && given != expr.KindAny && given != expr.KindNull {
 			l.warnf(n.get("maker").Pos, "Give it no output, or one in the artifact's form.",
-				"a revision by %s would turn the artifact from %s into %s", spec.Maker.Name, subject.Type, made)
+				"the artifact is of the type %s, and a revision by %s would be of the type %s", given, spec.Maker.Name, made.Kind)
 		}
 		subject.Type = expr.Join(made, subject.Type)
 	}

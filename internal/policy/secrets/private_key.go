@@ -99,5 +99,11 @@ func keyLines(text string, from, to int, whole bool) (spans []Span) {
 
 // isCodeOrRuler tells a long name, a hash in hexadecimal and a line of = from a line of a key.
 func isCodeOrRuler(run string) bool {
-	return strings.Trim(run, "0123456789abcdef=/+") == "" || isWord(run) && readsAsWords(run) && len(words(run)) > 2
+	capitals := 0 // in a key, half of the letters are
+	for i := range len(run) {
+		if isUpper(run[i]) {
+			capitals++
+		}
+	}
+	return strings.Trim(run, "0123456789abcdef=/+") == "" || isWord(run) && capitals > 1 && 5*capitals < len(run) && readsAsWords(run)
 }

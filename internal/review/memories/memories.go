@@ -2,7 +2,7 @@
 //
 //	reviews/PROJECT/SERIES/RUN.json     what a review left for the next of its series
 //	reviews/PROJECT/dismissed/KEY.json  a person's dismissal
-//	reviews/PROJECT/clones/DIRECTORY    an empty file for each clone that has used these
+//	reviews/PROJECT/clones/DIRECTORY    for each clone that has used these, the project's name
 //
 // A review writes a file of its own, and then removes those that it started from.
 // So reviews that run side by side need no lock, and the next one starts from both.
@@ -60,27 +60,6 @@ type Folder struct{ dir string }
 // Open returns a project's folder. It does no I/O.
 func Open(stateDir, project string) Folder {
 	return Folder{filepath.Join(stateDir, "reviews", digest.FileName(project))}
-}
-
-// OpenFrom is [Open] for the clone in dir. A project is known by its first commit, which
-// changes when that is made or amended, or a shallow clone is filled in. The folder that the
-// clone used until then is copied, since other clones may still need it.
-func OpenFrom(stateDir, project, dir string) (Folder, error) {
-	f := Open(stateDir, project)
-	mark := filepath.Join("clones", digest.FileName(dir))
-	if _, err := os.Stat(filepath.Join(f.dir, mark)); err == nil {
-		return f, nil
-	}
-	all := Folder{filepath.Dir(f.dir)}
-	former, _ := fs.Glob(os.DirFS(all.dir), "*/"+filepath.ToSlash(mark)) // the pattern is valid
-	if _, err := os.Stat(f.dir); err != nil && len(former) > 0 {
-		last := slices.MaxFunc(former, func(a, b string) int { return all.written(a).Compare(all.written(b)) })
-		err := os.CopyFS(f.dir, os.DirFS(filepath.Join(all.dir, last, "..", "..")))
-		if err != nil && !errors.Is(err, fs.ErrExist) { // another review may be doing the same
-			return f, err
-		}
-	}
-	return f, workspace.WriteAtomic(filepath.Join(f.dir, mark), nil)
 }
 
 func (s Series) dirName() string {
