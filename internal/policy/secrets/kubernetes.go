@@ -12,30 +12,39 @@ func findKubernetesData(text string) (spans []Span) {
 			continue
 		}
 		lineStart := backward(text, at, 80, func(c byte) bool { return c != '\n' })
-		depth := at - lineStart
-		start := objectStart(text, lineStart, depth, max(read, at-margin))
+		lead := text[lineStart:at]
+		o := yamlObject{depth: len(lead), prefix: len(strings.TrimRight(strings.TrimSuffix(lead, "- "), " "))}
+		start := o.start(text, lineStart, max(read, at-margin))
 		var found []Span
-		found, read = dataValues(text[:min(len(text), at+margin)], start, depth)
+		found, read = o.dataValues(text[:min(len(text), at+margin)], start)
 		spans = append(spans, found...)
 		read = max(read, at)
 	}
 	return spans
 }
 
-// depthOf returns where the key of a line of YAML starts, and whether the line starts an object
-// at depth or lies outside one.
-func depthOf(line string, depth int) (_ int, isEdge bool) {
-	indent := len(line) - len(strings.TrimLeft(line, " "))
-	own := len(line) - len(strings.TrimLeft(line, " -"))
-	code := strings.TrimSpace(line)
-	return own, strings.HasPrefix(line, "---") || indent < depth && code != "" && code[0] != '#'
+// A yamlObject is known by the column of its keys.
+type yamlObject struct {
+	depth int
+	// prefix is the width of what stands before each line, such as its number or the sign of a diff.
+	prefix int
 }
 
-// objectStart returns the first line of the object that has a key at depth in the line at text[at].
-func objectStart(text string, at, depth, limit int) int {
+// keyOf returns the column at which a line's key starts, and whether the line starts an
+// object or lies outside this one.
+func (o yamlObject) keyOf(line string) (column int, isEdge bool) {
+	rest := line[min(o.prefix, len(line)):]
+	indent := len(line) - len(strings.TrimLeft(rest, " "))
+	code := strings.TrimSpace(rest)
+	isOutside := indent < o.depth && code != "" && code[0] != '#'
+	return len(line) - len(strings.TrimLeft(rest, " -")), isOutside || strings.HasPrefix(rest, "---")
+}
+
+// start returns the first line of the object, which has the line at text[at].
+func (o yamlObject) start(text string, at, limit int) int {
 	for at > limit {
 		line, _, _ := strings.Cut(text[at:], "\n")
-		if _, isEdge := depthOf(line, depth); isEdge {
+		if _, isEdge := o.keyOf(line); isEdge {
 			break
 		}
 		at = limit + strings.LastIndexByte(text[limit:at-1], '\n') + 1
@@ -44,21 +53,21 @@ func objectStart(text string, at, depth, limit int) int {
 }
 
 // dataValues reads the object that starts at text[start], and returns where that ends.
-func dataValues(text string, start, depth int) (spans []Span, end int) {
+func (o yamlObject) dataValues(text string, start int) (spans []Span, end int) {
 	end = start
 	inData := false
 	for line := range strings.Lines(text[start:]) {
-		own, isEdge := depthOf(line, depth)
-		code, _, _ := strings.Cut(strings.TrimRight(line[own:], " \t\r\n"), " #")
+		column, isEdge := o.keyOf(line)
+		code, _, _ := strings.Cut(strings.TrimRight(line[column:], " \t\r\n"), " #")
 		value := strings.Trim(code[strings.LastIndexByte(code, ' ')+1:], `"'`)
 		switch {
 		case isEdge && end > start:
 			return spans, end
 		case code == "" || code[0] == '#':
-		case own <= depth:
+		case column <= o.depth:
 			inData = code == "data:"
 		case inData && len(value) >= 8 && forward(value, 0, len(value), isBase64) == len(value):
-			at := end + own + strings.LastIndex(line[own:own+len(code)], value)
+			at := end + column + strings.LastIndex(code, value)
 			spans = append(spans, Span{at, at + len(value), kindKubernetes})
 		}
 		end += len(line)

@@ -39,6 +39,8 @@ func TestLiteralsUnderACredentialsNameAreMaskedAndCodeIsNot(t *testing.T) {
 		"variable \"api_token\" {\n  description = \"For ${var.env}\"\n  default = \"«Zx81!kk»\"\n}",
 		"data:\n  a: «Zq7vN2xK»\nkind: Secret\nmetadata:\n  name: shopconfig\n" + strings.Repeat("  # A remark.\n", 30) + "---\nkind: ConfigMap\ndata:\n  b: readable",
 		"items:\n- kind: Secret\n  metadata:\n" + strings.Repeat("    label: ordinary\n", 20) + "  data:\n    URL: \"«cG9zdGdyZXM6Ly8=»\" # db\n- kind: ConfigMap\n  data:\n    b: readable",
+		"+kind: Secret\n+metadata:\n" + strings.Repeat("+  label: ordinary\n", 20) + "+data:\n+  URL: «cG9zdGdyZXM6Ly8=»\n",
+		"PULL_SECRET=«Zq7vN2xK9pL4wR8t»", `"{\"Authorization\": \"Bearer «Zq7vN2xK9pL4wR8t»\"}"`,
 
 		"existingSecret: postgres-v2", "arn:aws:secretsmanager:eu-west-1:123456789012:secret:prod/db-Ab12Cd", "SECRET_VERSION_ID=Zq7vN2xK9pL4wR8t",
 		"export KEY=sk_test_yourkeyhere", "glpat-your-token-goes-here", "https://hooks.slack.com/services/T00000000/B00000000/" + strings.Repeat("X", 24),

@@ -59,10 +59,8 @@ func readName(text string) name {
 	case oneOf(last, " pass pwd pw "):
 		n.kind = kindPassword
 		n.sure = !oneOf(before, " first second next last by render compiler old ") && (before != "" || last != "pass" || n.capitals)
-	case last == "secret" && oneOf(before, " existing pull "): // the name of one, in Kubernetes
-		return name{}
 	case last == "secret":
-		n.sure = true
+		n.sure = !oneOf(before, " existing pull ") // in Kubernetes, those mostly hold the name of one
 	case (last == "key" || last == "token") && oneOf(before, ordinaryKeys):
 		return name{}
 	case last == "key":

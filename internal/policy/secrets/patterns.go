@@ -62,7 +62,7 @@ var ownPatterns = []pattern{
 	{kind: "url-password", keywords: []string{"jdbc:oracle"}, outline: inToken, shortest: 12,
 		regex: `jdbc:oracle:\w+:\w+/([^\s'"@]+)@`, guessed: true},
 	{kind: "bearer-token", keywords: []string{"authorization"}, outline: nearby, entropy: 3, notWord: true,
-		regex: `(?i)authorization["']?\]?[ \t]*[:=,][ \t]*["']?(?:bearer|basic|token) ([\w.~+/-]{12,}=*)`},
+		regex: `(?i)authorization ?["']?\]?[ \t]*[:=,][ \t]*["']?(?:bearer|basic|token) ([\w.~+/-]{12,}=*)`},
 }
 
 // A matcher is a pattern with its expressions, each compiled on first need.
@@ -159,23 +159,31 @@ func findSecrets(text string) []Span {
 		start := end + strings.LastIndexByte(text[end:end+n], '\n') + 1
 		line, _, _ := strings.Cut(text[start:], "\n")
 		end = start + len(line)
-		for _, s := range findPatterns(blankEscapes(line), true) {
+		found := findPatterns(blankEscapes(line), true)
+		if strings.Contains(line, `\"`) {
+			found = append(found, findPatterns(blankEscapes(unquoted(line)), true)...)
+		}
+		for _, s := range found {
 			spans = append(spans, Span{start + s.Start, start + s.End, s.Kind})
 		}
 	}
 }
 
-// blankEscapes returns a text of the same length, with white space for each escape. If
-// a string holds quoted strings, as a notebook's cell does, its own quotes become line ends.
-func blankEscapes(text string) string {
-	b := []byte(text)
-	if strings.Contains(text, `\"`) {
-		for at := range occurrences(text, `"`) {
-			if byteAt(text, at-1) != '\\' {
-				b[at] = '\n'
-			}
+// unquoted turns each quote that is not escaped into a line end. What a string holds,
+// such as a line of a notebook's cell, then reads as it would in a file of its own.
+func unquoted(line string) string {
+	b := []byte(line)
+	for at := range occurrences(line, `"`) {
+		if byteAt(line, at-1) != '\\' {
+			b[at] = '\n'
 		}
 	}
+	return string(b)
+}
+
+// blankEscapes returns a text of the same length, with white space for each escape.
+func blankEscapes(text string) string {
+	b := []byte(text)
 	for at := range occurrences(text, `\`) {
 		switch rest := text[at+1:]; {
 		case strings.HasPrefix(rest, "n"), strings.HasPrefix(rest, "r"):
@@ -324,7 +332,7 @@ func (m *matcher) isSecret(secret, match string) bool {
 		(m.outline != inToken || m.guessed) && secretIndex().placeholder().MatchString(secret) { // none has a vendor's prefix
 		return false
 	}
-	if isFilledIn(secret) {
+	if m.certain() && isFilledIn(secret) {
 		return false
 	}
 	if m.kind == "vault-service-token" { // its old form, s. and 24 letters, is also that of a method's call
