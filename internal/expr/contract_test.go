@@ -134,6 +134,18 @@ func TestASchemaOfPricesAndOptionalValuesTakesWhatItSays(t *testing.T) {
 	}
 }
 
+func TestAMultipleIsStillCheckedWhereTheSchemaHasChoices(t *testing.T) {
+	for _, schema := range []string{
+		`{"properties":{"b":{"anyOf":[{"multipleOf":0.01},{"type":"integer"}]}}}`,
+		`{"properties":{"a":{"multipleOf":0.01},"b":{"$ref":"#/$defs/a"}},"$defs":{"a":{"$ref":"#/properties/a"}}}`,
+		`{"patternProperties":{"b":{"$ref":"#/$defs/a"}},"$defs":{"a":{"multipleOf":0.01}}}`,
+	} {
+		if _, err := must(FromSchema([]byte(schema))).Validate(value(`{"b":1.2345}`)); err == nil {
+			t.Errorf("%s took 1.2345", schema)
+		}
+	}
+}
+
 func TestASchemaOfAnyDraftIsEnforced(t *testing.T) {
 	for _, draft := range []string{"http://json-schema.org/draft-04/schema#", "http://json-schema.org/draft-07/schema",
 		"https://json-schema.org/draft/2019-09/schema", "https://json-schema.org/draft/2020-12/schema#", "http://json-schema.org/schema#"} {

@@ -247,7 +247,7 @@ func (t table) checkRows() error {
 
 // totalLabel matches how spreadsheets in some common languages start a row of totals.
 // A firm may be called so too, which is why the figures must also add up.
-var totalLabel = regexp.MustCompile(`(?i)^((grand |sub)?(totals?|totale|totaal|sum|summe|somme|suma|итого)(\PL|$)|gesamt|합계|총합|合计|总计|合計|総計)`)
+var totalLabel = regexp.MustCompile(`(?i)^((grand |sub)?(totals?|totales?|totaux|totaal|sum|summe|summa|somme|somma|suma|soma|итого?)(\PL|$)|gesamt|합계|총합|合计|总计|合計|総計)`)
 
 // addsUp reports whether a row has a number that is the sum of those above it.
 func (t table) addsUp(row int) bool {

@@ -1,10 +1,12 @@
 package expr
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"math/big"
-	"path"
 	"slices"
+	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 )
@@ -16,7 +18,8 @@ type multiples struct {
 	steps map[*jsonschema.Schema]float64
 }
 
-// takeMultiples takes the keywords out of a schema, which the library then validates without them.
+// takeMultiples takes the keywords with a fraction out of a schema, which the library then
+// validates without them. It leaves them all in a schema that [multiples.check] cannot follow.
 func takeMultiples(root *jsonschema.Schema) multiples {
 	m := multiples{root, map[*jsonschema.Schema]float64{}}
 	for next := []*jsonschema.Schema{root}; len(next) > 0; next = next[1:] {
@@ -24,9 +27,11 @@ func takeMultiples(root *jsonschema.Schema) multiples {
 		if s == nil {
 			continue
 		}
-		if s.MultipleOf != nil && *s.MultipleOf > 0 {
+		if !m.canFollow(s) {
+			return multiples{}
+		}
+		if s.MultipleOf != nil && *s.MultipleOf > 0 && *s.MultipleOf != math.Trunc(*s.MultipleOf) {
 			m.steps[s] = *s.MultipleOf
-			s.MultipleOf = nil
 		}
 		next = append(next, s.Items, s.AdditionalProperties)
 		next = append(next, slices.Concat(s.AllOf, s.AnyOf, s.OneOf, s.PrefixItems)...)
@@ -34,7 +39,24 @@ func takeMultiples(root *jsonschema.Schema) multiples {
 			next = slices.AppendSeq(next, maps.Values(named))
 		}
 	}
+	for s := range m.steps {
+		s.MultipleOf = nil
+	}
 	return m
+}
+
+// canFollow reports whether it is plain which parts of s apply to a value.
+func (m multiples) canFollow(s *jsonschema.Schema) bool {
+	isConditional := cmp.Or(s.Not, s.If, s.Contains, s.AdditionalItems, s.UnevaluatedItems, s.UnevaluatedProperties) != nil ||
+		len(s.PatternProperties)+len(s.DependentSchemas)+len(s.DependencySchemas)+len(s.ItemsArray) > 0
+	return !isConditional && len(choicesOf(s)) <= 1 && s.DynamicRef == "" && (s.Ref == "" || m.target(s) != nil)
+}
+
+// choicesOf returns those of a schema's choices that could hold a number.
+func choicesOf(s *jsonschema.Schema) []*jsonschema.Schema {
+	return slices.DeleteFunc(slices.Concat(s.AnyOf, s.OneOf), func(choice *jsonschema.Schema) bool {
+		return choice == nil || slices.Contains([]string{"null", "string", "boolean"}, choice.Type)
+	})
 }
 
 // check returns the faults of a value that the library has found valid under s.
@@ -45,10 +67,9 @@ func (m multiples) check(s *jsonschema.Schema, v any, at Path) (faults Problems)
 	if step := m.steps[s]; step != 0 && !isMultiple(v, step) {
 		faults.add(at, "", "must be a multiple of %s, not %s", Text(step), describe(v))
 	}
-	for _, also := range slices.Concat(s.AllOf, []*jsonschema.Schema{m.target(s)}) {
+	for _, also := range slices.Concat(s.AllOf, choicesOf(s), []*jsonschema.Schema{m.target(s)}) {
 		faults = append(faults, m.check(also, v, at)...)
 	}
-	faults = append(faults, m.checkChoices(slices.Concat(s.AnyOf, s.OneOf), v, at)...)
 	switch v := v.(type) {
 	case []any:
 		for i, item := range v {
@@ -70,28 +91,15 @@ func (m multiples) check(s *jsonschema.Schema, v any, at Path) (faults Problems)
 	return faults
 }
 
-// checkChoices finds no fault if some choice that could hold a number has none.
-func (m multiples) checkChoices(choices []*jsonschema.Schema, v any, at Path) (faults Problems) {
-	for _, choice := range choices {
-		if choice == nil || slices.Contains([]string{"null", "string", "boolean"}, choice.Type) {
-			continue
-		}
-		if faults = m.check(choice, v, at); len(faults) == 0 {
-			break
-		}
-	}
-	return faults
-}
-
 // target returns the definition that s refers to, or nil.
 func (m multiples) target(s *jsonschema.Schema) *jsonschema.Schema {
-	if s.Ref == "#" {
-		return m.root
+	if name, ok := strings.CutPrefix(s.Ref, "#/$defs/"); ok {
+		return m.root.Defs[name]
 	}
-	if found := m.root.Defs[path.Base(s.Ref)]; found != nil {
-		return found
+	if name, ok := strings.CutPrefix(s.Ref, "#/definitions/"); ok {
+		return m.root.Definitions[name]
 	}
-	return m.root.Definitions[path.Base(s.Ref)]
+	return nil
 }
 
 // isMultiple also holds for what is no number.

@@ -68,7 +68,7 @@ func answeredAround(reply, object string, want *expr.Type) string {
 // hasOtherValue looks for a key of a broken object, as in {verdict: "pass"}.
 func hasOtherValue(prose, name string, own gjson.Result) bool {
 	name = regexp.QuoteMeta(name)
-	key := regexp.MustCompile(`(?:["']` + name + `["']|\{\s*` + name + `)\s*: *(["\[{\d]|true\b|false\b)`)
+	key := regexp.MustCompile(`(?i)(?:["']` + name + `["']|\{\s*` + name + `)\s*: *(["'\[{\d]|-\d|true\b|false\b|null\b)`)
 	return slices.ContainsFunc(key.FindAllStringSubmatchIndex(prose, 20), func(at []int) bool {
 		return !reflect.DeepEqual(gjson.Parse(prose[at[2]:]).Value(), own.Value())
 	})
