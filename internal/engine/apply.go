@@ -24,7 +24,7 @@ func (rt *Runtime) Apply(ctx context.Context, run string) (paths []string, err e
 		if err != nil {
 			return nil, err
 		}
-		paths, err = e.files.Apply(ctx, e.start, e.end, e.applied...)
+		paths, err = e.files.ApplyAfter(ctx, e.start, e.applied, e.end)
 		return (*record.Snapshot)(&e.end), err
 	})
 	return paths, err
@@ -89,8 +89,8 @@ func (rt *Runtime) deliver(ctx context.Context, run string, hand func() (*record
 type edits struct {
 	files      *workspace.Store
 	start, end workspace.State
-	// applied are the other states that were put in the working tree while the run was unfinished.
-	applied []workspace.State
+	// applied is the state that was last put in the working tree while the run was unfinished, or else start.
+	applied workspace.State
 }
 
 func (rt *Runtime) editsOf(ctx context.Context, run string) (e edits, err error) {
@@ -106,31 +106,34 @@ func (rt *Runtime) editsOf(ctx context.Context, run string) (e edits, err error)
 		e.start = workspace.State(*c.Workspace)
 		e.end = workspace.State(*res.Workspace)
 	}
-	if e.applied, err = rt.appliedBefore(ctx, run, e.end); err != nil {
+	last, err := rt.lastApplied(ctx, run)
+	if err != nil {
 		return e, err
 	}
-	if e.start == e.end && len(e.applied) == 0 {
+	e.applied = e.start
+	if last.Tree != "" && last.Tree != e.end.Tree { // otherwise the same edits are applied once more
+		e.applied = workspace.State(last)
+	}
+	if e.start == e.end && e.applied == e.start {
 		return e, refused(fmt.Errorf("run %s: %w", run, ErrNoEdits))
 	}
 	e.files, err = rt.filesOf(ctx, run, c)
 	return e, err
 }
 
-func (rt *Runtime) appliedBefore(ctx context.Context, run string, end workspace.State) (states []workspace.State, err error) {
+func (rt *Runtime) lastApplied(ctx context.Context, run string) (state record.Snapshot, _ error) {
 	for e, err := range rt.store.Events(ctx, run, 0) {
+		if err == nil && e.Kind == journal.Noted {
+			// A note that is packed is of another kind.
+			if note, _ := journal.Decode[record.Note](e); note.Kind == record.NoteApplied && note.Value != nil {
+				err = json.Unmarshal(note.Value, &state)
+			}
+		}
 		if err != nil {
-			return nil, err
-		}
-		if e.Kind != journal.Noted {
-			continue
-		}
-		note, _ := journal.Decode[record.Note](e) // one that is packed is of another kind
-		var state record.Snapshot
-		if note.Kind == record.NoteApplied && json.Unmarshal(note.Value, &state) == nil && state.Tree != end.Tree {
-			states = append(states, workspace.State(state))
+			return state, err
 		}
 	}
-	return states, nil
+	return state, nil
 }
 
 // filesOf returns the store that has a run's files, once it has them on this machine.

@@ -58,6 +58,9 @@ func (d *draft) recall(ctx context.Context, r Review, subject *review.Subject) (
 		return nil, nil
 	}
 	past := &review.Past{Reviewers: d.reviewers(step, r), Base: d.Workspace.Base, Fresh: r.Fresh, Mend: d.mend}
+	if r.Diff == nil && d.reviewed == nil { // a fix starts with its maker
+		past.Tree = d.Workspace.Tree
+	}
 	var err error
 	if d.memory != nil {
 		past.Memory = *d.memory

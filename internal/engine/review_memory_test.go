@@ -217,3 +217,27 @@ func TestReviewsOfOnePartAfterAnotherChangeNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAFixInAnotherFileIsHeardAfterAReviewOfOnlyThatFile(t *testing.T) {
+	repo := doubleCharge(t)
+	s, p := convene(t, repo, finds(object{"file": "pay.go", "quote": "total * 2"}))
+	s.review(convoke.Review{Prove: new(false)}).verdict(review.RevisionNeeded)
+	repo.Write("web/halve.js", "halve()\n")
+	p.replies["business-critic"] = always(cleanText)
+	p.replies["integrator"] = always(rulingText("F1", "fixed"))
+	s.review(convoke.Review{Prove: new(false), Paths: []string{"web"}}).verdict(review.Pass)
+	s.review(convoke.Review{Prove: new(false)}).verdict(review.Pass)
+}
+
+func TestAFreshReviewHearsAFixThatCameWithTheBase(t *testing.T) {
+	repo := doubleCharge(t)
+	s, p := convene(t, repo, finds(object{"file": "pay.go", "quote": "total * 2"}))
+	s.review(convoke.Review{Prove: new(false)}).verdict(review.RevisionNeeded)
+	p.replies["business-critic"] = always(cleanText)
+	p.replies["integrator"] = always(rulingText("F1", "fixed"))
+	fresh := convoke.Review{Prove: new(false), Fresh: true}
+	s.review(fresh).verdict(review.RevisionNeeded)
+	repo.Write("halve.go", "package pay\n").Git("add", "halve.go")
+	repo.Git("commit", "-m", "Halve the total")
+	s.review(fresh).verdict(review.Pass)
+}

@@ -45,6 +45,7 @@ func TestAWriteAfterAVerdictThatNobodyReadNeedsApproval(t *testing.T) {
 		"despite always_allow":   {`[` + rejected + `, {SEND}]`, "-- guard.yaml\nalways_allow: [send]"},
 		"after a branch":         {`[{parallel: [` + rejected + `, {value: 1}]}, {SEND}]`},
 		"a sibling's verdict":    {`[{id: p, parallel: [` + rejected + `, {id: ok, CHECK(right)!}]}, {if: "steps.p.ok.verdict == 'pass'", SEND}]`},
+		"a nested sibling's":     {`[{id: o, parallel: [{id: p, parallel: [` + rejected + `, {id: ok, CHECK(right)!}]}]}, {if: "steps.o.p.ok.verdict == 'pass'", SEND}]`},
 		"after a loop":           {`[{loop: [` + rejected + `], max: 2}, {SEND}]`},
 		"after a workflow":       {`[{workflow: inner}, {SEND}]`, "-- workflows/inner.yaml\nsteps: [" + rejected + "]"},
 		"passed on, unread":      {`[{workflow: inner}, {SEND}]`, "-- workflows/inner.yaml\nsteps: [" + rejected + "]\noutput: {verdict: '${{ steps.v.verdict }}'}"},

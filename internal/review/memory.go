@@ -33,8 +33,10 @@ type Memory struct {
 	// Cleared holds the keys of the latest findings that were fixed or refuted.
 	Cleared []string `json:"cleared,omitempty"`
 	// Change is a digest of the whole change that was reviewed.
-	Change string  `json:"change,omitempty"`
-	Read   Reading `json:"read,omitzero"`
+	Change string `json:"change,omitempty"`
+	// Tree is the [Past.Tree] of that review.
+	Tree string  `json:"tree,omitempty"`
+	Read Reading `json:"read,omitzero"`
 	// Damaged says that there was a memory, and that it could not be read.
 	Damaged bool `json:"damaged,omitempty"`
 }
@@ -187,6 +189,9 @@ func Merge(a, b Memory) Memory {
 	}
 	if a.Change == b.Change {
 		merged.Change = a.Change
+	}
+	if a.Tree == b.Tree {
+		merged.Tree = a.Tree
 	}
 	if reflect.DeepEqual(a.Read, b.Read) {
 		merged.Read = a.Read

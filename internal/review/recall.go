@@ -19,6 +19,8 @@ type Past struct {
 	Reviewers string `json:"reviewers"`
 	// Base is the commit that the change starts from.
 	Base string `json:"base,omitempty"`
+	// Tree stands for all of the project's files as the review finds them, if they hold the change.
+	Tree string `json:"tree,omitempty"`
 	// Borrowed says that the memory only resembles this work. Of its findings, just
 	// those that are plainly about this change are taken.
 	Borrowed bool `json:"borrowed,omitempty"`
@@ -64,11 +66,13 @@ func (r *Review) recall(s *Subject, tree *Tree) {
 		before, known := m.Read.Files[name]
 		return known && !slices.Equal(before.Pieces, digests[name].Pieces)
 	}
-	someFileRevised := slices.ContainsFunc(slices.Collect(maps.Keys(digests)), revisedFile)
-	revised := someFileRevised || m.Change != s.digest() && !r.isAsRead(m.Read.Files, digests)
+	sameFiles := past.Tree != "" && past.Tree == m.Tree // so the change differs only by the paths that are reviewed
+	otherChange := m.Change != s.digest() || slices.ContainsFunc(slices.Collect(maps.Keys(digests)), revisedFile)
+	mayBeFixedElsewhere := past.Fresh && past.Tree != "" && m.Tree != "" // as in a new base
+	revised := !sameFiles && (otherChange || mayBeFixedElsewhere)
 	for _, earlier := range m.Findings {
 		if earlier.InChange && r.leavesOut(earlier.File) {
-			earlier.Revised = earlier.Revised || someFileRevised
+			earlier.Revised = earlier.Revised || revised
 			r.leftOut = append(r.leftOut, earlier)
 			continue
 		}
@@ -96,16 +100,6 @@ func (r *Review) recall(s *Subject, tree *Tree) {
 	if len(r.leftOut) > 0 {
 		r.Note(fmt.Sprintf("Earlier findings in files that this review leaves out do not count here: %s.", keysOf(r.leftOut)))
 	}
-}
-
-// isAsRead reports whether a change is what earlier reviews have read, apart from files that the user leaves out.
-func (r *Review) isAsRead(read, now map[string]FileDigest) bool {
-	part := maps.Clone(read)
-	maps.DeleteFunc(part, func(name string, _ FileDigest) bool {
-		_, here := now[name]
-		return !here && r.leavesOut(name)
-	})
-	return maps.EqualFunc(part, now, func(a, b FileDigest) bool { return a.About == b.About && slices.Equal(a.Pieces, b.Pieces) })
 }
 
 func (r *Review) recalled(earlier Remembered) *entry {
@@ -212,6 +206,9 @@ func (r *Review) Memory() Memory {
 		return past.Memory
 	}
 	m := Memory{Change: r.subject.digest(), Read: r.readSoFar(), Findings: slices.Clone(r.leftOut)}
+	if r.rounds <= 1 { // so no maker has changed them
+		m.Tree = past.Tree
+	}
 	m.Cleared = slices.Clone(past.Memory.Cleared[max(len(past.Memory.Cleared)-maxCleared, 0):])
 	for _, e := range r.entries {
 		if e.state != standing && (e.state != dismissed || e.dismissal == nil) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -37,15 +38,18 @@ func (e *ConflictError) Error() string {
 //
 // Each file is replaced in one step. After a crash every file is whole, and
 // calling Apply again finishes the work.
-//
-// earlier are the states on the way to end that have been applied, oldest first.
-func (s *Store) Apply(ctx context.Context, start, end State, earlier ...State) (paths []string, err error) {
+func (s *Store) Apply(ctx context.Context, start, end State) (paths []string, err error) {
+	return s.ApplyAfter(ctx, start, start, end)
+}
+
+// ApplyAfter is [Store.Apply] for edits that have been applied as far as the state between.
+func (s *Store) ApplyAfter(ctx context.Context, start, between, end State) (paths []string, err error) {
 	err = s.hold(ctx, func(r *repo) error {
-		if err := r.check(start, end); err != nil {
+		if err := r.check(start, between, end); err != nil {
 			return err
 		}
 		changes, err := r.compare(start.Tree, end.Tree)
-		if err != nil || len(changes)+len(earlier) == 0 {
+		if err != nil || len(changes) == 0 && between.Tree == start.Tree {
 			return err
 		}
 		lock := flock.New(r.path("apply.lock"))
@@ -59,7 +63,7 @@ func (s *Store) Apply(ctx context.Context, start, end State, earlier ...State) (
 		}
 		defer root.Close()
 		a := application{repo: r, root: root, receipt: r.path("applied", digest.FileName(start.Tree+end.Tree))}
-		for _, between := range earlier {
+		if between.Tree != start.Tree {
 			if changes, err = a.goOnFrom(ctx, changes, start, between, end); err != nil {
 				return err
 			}
@@ -87,26 +91,58 @@ type replacement struct {
 // goOnFrom has changes start from a state between start and end, for each file that still has
 // any of that state's edits on disk. Otherwise an edit that the run has since taken back would stay.
 func (a *application) goOnFrom(ctx context.Context, changes []difference, start, between, end State) ([]difference, error) {
-	undoing, err := a.compare(between.Tree, start.Tree)
-	if err != nil {
-		return nil, err
-	}
-	files, err := a.gather(ctx, undoing)
-	if err != nil {
+	doing, err1 := a.tryOut(ctx, start, between, true)
+	undoing, err2 := a.tryOut(ctx, between, start, false)
+	if err := errors.Join(err1, err2); err != nil {
 		return nil, err
 	}
 	onDisk := map[string]bool{}
-	for _, f := range files {
-		merged, clean, err := a.mergeFile(ctx, f, false)
-		if err != nil {
-			return nil, err
+	for _, name := range slices.Sorted(maps.Keys(doing)) {
+		if doing[name] == wouldConflict && undoing[name] == wouldConflict { // so there is no telling
+			return nil, &ConflictError{[]string{name}}
 		}
-		onDisk[f.path] = !clean || !merged.equal(f.disk)
+		onDisk[name] = doing[name] == isThere || undoing[name] == wouldChange
 	}
 	rest, err := a.compare(between.Tree, end.Tree)
 	changes = slices.DeleteFunc(changes, func(d difference) bool { return onDisk[d.path] })
 	rest = slices.DeleteFunc(rest, func(d difference) bool { return !onDisk[d.path] })
 	return slices.SortedFunc(slices.Values(append(changes, rest...)), func(a, b difference) int { return strings.Compare(a.path, b.path) }), err
+}
+
+// An effect is what an edit would do to a file on disk.
+type effect int
+
+const (
+	isThere effect = iota
+	wouldChange
+	wouldConflict
+)
+
+// tryOut returns the effect on each file of the edits between two states. It writes nothing.
+// again is as for [application.mergeFile].
+func (a *application) tryOut(ctx context.Context, from, to State, again bool) (map[string]effect, error) {
+	changes, err := a.compare(from.Tree, to.Tree)
+	if err != nil {
+		return nil, err
+	}
+	files, err := a.gather(ctx, changes)
+	if err != nil {
+		return nil, err
+	}
+	effects := map[string]effect{}
+	for _, f := range files {
+		switch merged, clean, err := a.mergeFile(ctx, f, again); {
+		case err != nil:
+			return nil, err
+		case !clean:
+			effects[f.path] = wouldConflict
+		case merged.equal(f.disk):
+			effects[f.path] = isThere
+		default:
+			effects[f.path] = wouldChange
+		}
+	}
+	return effects, nil
 }
 
 func (a *application) run(ctx context.Context, changes []difference) ([]string, error) {

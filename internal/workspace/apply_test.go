@@ -238,3 +238,25 @@ func TestABinaryFileIsNeverReplacedByTheNoteOfAConflict(t *testing.T) {
 	wantError(t, err, "disagree about db")
 	wantText(t, r.Read("db"), "\x00old")
 }
+
+func TestALaterApplyRefusesAFileOfWhichItCannotTellWhatWasApplied(t *testing.T) {
+	r := committed(t, "f", "1\n2\n3\n")
+	s, w, start := begin(t, r)
+	put(t, w, "f", "1\nrun\n3\n")
+	between := w.State()
+	put(t, w, "g", "more")
+	r.Write("f", "1\n2\nuser\n")
+	_, err := s.ApplyAfter(t.Context(), start, between, w.State())
+	wantError(t, err, "conflict")
+}
+
+func TestALaterApplyRepeatsNoLineThatTheUserHasMoved(t *testing.T) {
+	r := committed(t, "f", "1\n2\n3\n4\n")
+	s, w, start := begin(t, r)
+	put(t, w, "f", "1\nnew\n2\n3\n4\n")
+	between := w.State()
+	put(t, w, "g", "more")
+	r.Write("f", "1\n2\n3\n4\nnew\n")
+	must(s.ApplyAfter(t.Context(), start, between, w.State()))
+	wantText(t, r.Read("f")+r.Read("g"), "1\n2\n3\n4\nnew\nmore")
+}

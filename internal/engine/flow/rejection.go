@@ -21,8 +21,8 @@ type rejection struct {
 	// name is a way for an expression to get at its value, such as "steps.check"
 	// or "item". A step has one rejection for each such name.
 	name string
-	// branch is the field of that value which leads to it, if that is a parallel step's.
-	branch string
+	// branches are the fields of that value which lead to it, through parallel steps.
+	branches []string
 }
 
 // isRejected reports whether a value has the verdict revision_needed.
@@ -44,13 +44,18 @@ func (v view) withRejectedBy(s durable.Scope, step *spec.Step, rejected []journa
 	first := len(v.rejections)
 	v = v.withRejected("steps."+step.ID, rejected)
 	for i, key := range rejected {
-		for _, branch := range step.Steps {
-			if step.Kind == spec.ParallelStep && key.Within(s.Sub(branch.Key).Key()) {
-				v.rejections[first+i].branch = cmp.Or(branch.ID, branch.Key)
-			}
-		}
+		v.rejections[first+i].branches = branchesTo(key, s, step)
 	}
 	return v
+}
+
+func branchesTo(key journal.Key, s durable.Scope, step *spec.Step) []string {
+	for _, branch := range step.Steps {
+		if at := s.Sub(branch.Key); step.Kind == spec.ParallelStep && key.Within(at.Key()) {
+			return append([]string{cmp.Or(branch.ID, branch.Key)}, branchesTo(key, at, branch)...)
+		}
+	}
+	return nil
 }
 
 // rejectedWithin returns the rejections at or inside s, for a step's result.
@@ -78,8 +83,9 @@ func (v view) rejectedAmong(reads []expr.Read) (steps []journal.Key) {
 			name += "." + read[1]
 		}
 		for _, r := range v.rejections {
-			isOtherBranch := r.branch != "" && len(read) > 2 && read[2] != r.branch
-			if r.name == name && !isOtherBranch {
+			fields := read[min(2, len(read)):]
+			shared := min(len(fields), len(r.branches))
+			if r.name == name && slices.Equal(fields[:shared], r.branches[:shared]) {
 				steps = append(steps, r.step)
 			}
 		}
