@@ -148,3 +148,12 @@ steps: [{verify: {artifact: "${{ input.text }}", critics: [judge]}}]`, m).run("w
 		t.Errorf("the run made %d calls, and the check said %d (%v)", calls, most, err)
 	}
 }
+
+func TestABudgetThatTheWorkflowNarrowsGetsAWarning(t *testing.T) {
+	var warnings []string
+	s := tell(t, "-- workflows/w.yaml\nlimits: {usd: 1}\nsteps: [{value: 1}]", agrees())
+	s.run("w", nil, convoke.WithBudget(300*cent), convoke.WithWarnings(func(p convoke.Problem) { warnings = append(warnings, p.Message) }))
+	if len(warnings) != 1 || !strings.Contains(warnings[0], "may spend only $1.00") {
+		t.Errorf("the warnings are %q", warnings)
+	}
+}
