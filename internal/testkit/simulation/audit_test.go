@@ -276,6 +276,32 @@ func (r *run) raced() bool {
 	return origins || breaker || clock || lastHops || lastTokens
 }
 
+// racedForASecret reports whether r asked before it gave a secret to a tool, where the
+// other run had got further with a sibling's call of that tool, which may give the secret a home.
+func (r *run) racedForASecret(other *run) bool {
+	for _, e := range r.events {
+		if e.Kind != journal.Asked {
+			continue
+		}
+		request := decode[journal.Request](r, e)
+		if !strings.Contains(request.Summary, "came from elsewhere") {
+			continue
+		}
+		call := e.Key.Parent()
+		position := func(in *run, key journal.Key) int {
+			return slices.IndexFunc(in.events, func(e journal.Event) bool { return e.Key.Within(key) })
+		}
+		for _, earlier := range other.events[:max(position(other, call), 0)] {
+			sameTool := is(earlier, journal.Started, journal.Tool) && decode[record.ToolIntent](r, earlier).Tool == request.Context.Tool
+			ended := slices.IndexFunc(r.events, func(e journal.Event) bool { return e.Key == earlier.Key && e.Kind == journal.Finished })
+			if sameTool && (ended < 0 || ended > position(r, call)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // mustMatch checks that a run which was stopped and resumed came out as r did.
 func (r *run) mustMatch(twin *run) {
 	outcome := func(res journal.Result) string {

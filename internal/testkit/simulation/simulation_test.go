@@ -150,7 +150,8 @@ func (s *simulation) simulate(seed int, seen map[string]int) {
 		w := pick(d, weather{stops: []int{at}}, weather{stops: []int{at}}, weather{interruptAt: at})
 		w.commandInterrupts = 1
 		twin := s.play("stopped", w)
-		if runs = append(runs, calm, twin); !calm.raced() && !twin.raced() {
+		runs = append(runs, calm, twin)
+		if !calm.raced() && !twin.raced() && !calm.racedForASecret(twin) && !twin.racedForASecret(calm) {
 			calm.mustMatch(twin)
 			seen["compared"]++
 		}
