@@ -283,7 +283,8 @@ rules:
 
 func FuzzMask(f *testing.F) {
 	for _, seed := range []string{githubToken + githubToken, "token=" + looseKey, keyBegin + keyBody + keyEnd,
-		"@@ -1 +1 @@\n-a://b:c@d\n+open sesame\r\n", "a@b.cd +12345678901 http://a.test", "curl -u 'abc:de\nf'"} {
+		"@@ -1 +1 @@\n-a://b:c@d\n+open sesame\r\n", "a@b.cd +12345678901 http://a.test", "curl -u 'abc:de\nf'",
+		"+- kind: Secret\n+  data:\n+    a: \"Zq7vN2xK\" # b\n---\n", `"password = \"Zx81!kk\"\n", pw = """Zx81!kk"""`} {
 		f.Add(seed)
 	}
 	m := knowing("open sesame", "masked:co")
