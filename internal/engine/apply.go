@@ -24,7 +24,7 @@ func (rt *Runtime) Apply(ctx context.Context, run string) (paths []string, err e
 		if err != nil {
 			return nil, err
 		}
-		paths, err = e.files.ApplyAfter(ctx, e.start, e.applied, e.end)
+		paths, err = e.files.Apply(ctx, e.start, e.applied, e.end)
 		return (*record.Snapshot)(&e.end), err
 	})
 	return paths, err

@@ -4,7 +4,6 @@ import (
 	"math"
 	"math/big"
 	"slices"
-	"strconv"
 
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
@@ -50,8 +49,8 @@ func arithmetic(op any, a, b ref.Val) ref.Val {
 
 // remainder goes by decimal digits, so that 19.99 % 0.01 is 0.
 func remainder(a, b float64) ref.Val {
-	x, ok1 := new(big.Rat).SetString(strconv.FormatFloat(a, 'g', -1, 64))
-	y, ok2 := new(big.Rat).SetString(strconv.FormatFloat(b, 'g', -1, 64))
+	x, ok1 := decimal(types.Double(a))
+	y, ok2 := decimal(types.Double(b))
 	if !ok1 || !ok2 || b == 0 {
 		return types.NewErr("%v %% %v has no value", a, b)
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -238,7 +239,7 @@ func (t table) checkRows() error {
 		r := t.rows[i]
 		label := r.cells[slices.IndexFunc(r.cells, func(cell string) bool { return cell != "" })]
 		isPlain := slices.Contains([]string{"total", "totals", "grandtotal"}, looseName(strings.TrimSuffix(label, ":")))
-		if isPlain && i == len(t.rows)-1 || i > 2 && totalLabel.MatchString(label) && t.addsUp(i) {
+		if isPlain && i == len(t.rows)-1 || i > 2 && totalLabel().MatchString(label) && t.addsUp(i) {
 			return fmt.Errorf("line %d starts with %q, so it holds totals and no record. Remove it", r.line, clip(label))
 		}
 	}
@@ -247,7 +248,9 @@ func (t table) checkRows() error {
 
 // totalLabel matches how spreadsheets in some common languages start a row of totals.
 // A firm may be called so too, which is why the figures must also add up.
-var totalLabel = regexp.MustCompile(`(?i)^((grand |sub)?(totals?|totales?|totaux|totaal|sum|summe|summa|somme|somma|suma|soma|итого?)(\PL|$)|gesamt|합계|총합|合计|总计|合計|総計)`)
+var totalLabel = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^((grand |sub)?(totals?|totales?|totaux|totaal|sum|summe|summa|somme|somma|suma|soma|итого?)(\PL|$)|gesamt|합계|총합|合计|总计|合計|総計)`)
+})
 
 // addsUp reports whether a row has a number that is the sum of those above it.
 func (t table) addsUp(row int) bool {

@@ -49,7 +49,8 @@ func mentions(text string, variables []string) bool {
 // readsOneOf also holds for a broken expression that mentions one of the
 // variables, so that its fault is reported, and for the usual way to write ${{ itself.
 func readsOneOf(source string, variables []string) bool {
-	_, fault := newExpression(source).parse()
+	e := newExpression(source)
+	_, fault := e.parse()
 	return fault != nil && mentions(source, variables) || source == `"${{"` ||
-		slices.ContainsFunc(newExpression(source).outline().reads, func(read Read) bool { return slices.Contains(variables, read[0]) })
+		slices.ContainsFunc(e.outline().reads, func(read Read) bool { return slices.Contains(variables, read[0]) })
 }

@@ -38,12 +38,9 @@ func (e *ConflictError) Error() string {
 //
 // Each file is replaced in one step. After a crash every file is whole, and
 // calling Apply again finishes the work.
-func (s *Store) Apply(ctx context.Context, start, end State) (paths []string, err error) {
-	return s.ApplyAfter(ctx, start, start, end)
-}
-
-// ApplyAfter is [Store.Apply] for edits that have been applied as far as the state between.
-func (s *Store) ApplyAfter(ctx context.Context, start, between, end State) (paths []string, err error) {
+//
+// between is a state on the way to end that has been applied already, or else start.
+func (s *Store) Apply(ctx context.Context, start, between, end State) (paths []string, err error) {
 	err = s.hold(ctx, func(r *repo) error {
 		if err := r.check(start, between, end); err != nil {
 			return err

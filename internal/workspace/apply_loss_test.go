@@ -109,7 +109,7 @@ func TestApplyMergesOrChangesNothing(t *testing.T) {
 func checkApply(t *testing.T, r *gittest.Repo, s *workspace.Store, start, end workspace.State, found, left []string) bool {
 	t.Helper()
 	before := contents(os.DirFS(r.Dir))
-	_, err := s.Apply(t.Context(), start, end)
+	_, err := s.Apply(t.Context(), start, start, end)
 	after := contents(os.DirFS(r.Dir))
 	if err != nil {
 		if !errors.As(err, new(*workspace.ConflictError)) || !maps.Equal(before, after) {
@@ -125,7 +125,7 @@ func checkApply(t *testing.T, r *gittest.Repo, s *workspace.Store, start, end wo
 	if len(got) > 0 && text.IsUTF16([]byte(before["f"])) != text.IsUTF16([]byte(after["f"])) {
 		t.Fatalf("the encoding changed: %q", after["f"])
 	}
-	wantList(t, must(s.Apply(t.Context(), start, end)))
+	wantList(t, must(s.Apply(t.Context(), start, start, end)))
 	return true
 }
 
@@ -134,10 +134,10 @@ func TestApplyKeepsLocalEditsToASkipWorktreeFile(t *testing.T) {
 	r.Git("update-index", "--skip-worktree", "config")
 	s, w, start := begin(t, r.Write("config", numbered(20, map[int]string{20: "local"})))
 	put(t, w, "config", numbered(20, map[int]string{20: "run"}))
-	_, err := s.Apply(t.Context(), start, w.State())
+	_, err := s.Apply(t.Context(), start, start, w.State())
 	wantError(t, err, "nothing was applied", "config")
 	put(t, w, "config", numbered(20, map[int]string{1: "run"}))
-	must(s.Apply(t.Context(), start, w.State()))
+	must(s.Apply(t.Context(), start, start, w.State()))
 	wantFiles(t, os.DirFS(r.Dir), "config", numbered(20, map[int]string{1: "run", 20: "local"}))
 }
 
@@ -156,9 +156,9 @@ func TestApplyingAgainRepeatsNoLine(t *testing.T) {
 		r := committed(t, "a", original)
 		s, w, start := begin(t, r)
 		put(t, w, "a", "one\ntwo\n"+original)
-		must(s.Apply(t.Context(), start, w.State()))
+		must(s.Apply(t.Context(), start, start, w.State()))
 		r.Write("a", c.user)
-		_, err := s.Apply(t.Context(), start, w.State())
+		_, err := s.Apply(t.Context(), start, start, w.State())
 		if c.want == "" {
 			c.want = c.user
 		}
@@ -174,7 +174,7 @@ func TestApplyChangesOnlyTheModeThatTheRunChanged(t *testing.T) {
 	s, w, start := begin(t, r)
 	command(t, w, func(c *gittest.Repo) { check(os.Chmod(c.Write("script", "2\n").Remove("gone").Path("image"), 0o755)) })
 	check(errors.Join(os.Chmod(r.Write("image", "\x00\x02").Path("script"), 0o750), os.Chmod(r.Path("gone"), 0o755)))
-	must(s.Apply(t.Context(), start, w.State()))
+	must(s.Apply(t.Context(), start, start, w.State()))
 	wantFiles(t, os.DirFS(r.Dir), "image", "\x00\x02", "script", "2\n")
 	if image, script := must(os.Stat(r.Path("image"))).Mode(), must(os.Stat(r.Path("script"))).Mode(); image != 0o755 || script != 0o750 {
 		t.Errorf("the modes are %v and %v", image, script)
@@ -187,7 +187,7 @@ func TestAMovedFileStaysPrivate(t *testing.T) {
 	s, w, start := begin(t, r)
 	command(t, w, func(c *gittest.Repo) { c.Write("renamed", "1", "e/settings", "edited").Remove("key").Remove("d") })
 	check(errors.Join(os.Chmod(r.Path("key"), 0o600), os.Chmod(r.Path("d/settings"), 0o640)))
-	must(s.Apply(t.Context(), start, w.State()))
+	must(s.Apply(t.Context(), start, start, w.State()))
 	if key, settings := must(os.Stat(r.Path("renamed"))).Mode(), must(os.Stat(r.Path("e/settings"))).Mode(); key != 0o600 || settings != 0o640 {
 		t.Errorf("the modes are %v and %v", key, settings)
 	}
@@ -213,7 +213,7 @@ func TestAMovedProjectIsToldFromAnother(t *testing.T) {
 			t.Fatalf("%s: the wrong project was recognised", name)
 		}
 		s = must(workspace.OpenMoved(state, moved+"/sub", former))
-		wantList(t, must(s.Apply(t.Context(), start, w.State())), "new")
+		wantList(t, must(s.Apply(t.Context(), start, start, w.State())), "new")
 		check(s.Close())
 	}
 }

@@ -28,8 +28,8 @@ func TestApplyMergesIntoTheWorkingTreeAsItIsNow(t *testing.T) {
 	check(os.Chmod(r.Path("private"), 0o600))
 	before := gitDir(r)
 
-	wantList(t, must(s.Apply(t.Context(), start, w.State())), "a", "d/gone", "new.log", "private")
-	wantList(t, must(s.Apply(t.Context(), start, w.State())))
+	wantList(t, must(s.Apply(t.Context(), start, start, w.State())), "a", "d/gone", "new.log", "private")
+	wantList(t, must(s.Apply(t.Context(), start, start, w.State())))
 	wantFiles(t, os.DirFS(r.Dir), "a", numbered(20, map[int]string{1: "run", 20: "user"}), "private", "2",
 		"new.log", "written on purpose", "mine", "m", ".gitignore", "*.log\n")
 	if mode := must(os.Stat(r.Path("private"))).Mode(); mode != 0o600 {
@@ -46,7 +46,7 @@ func TestApplyKeepsTheUsersLineEndings(t *testing.T) {
 	r.Write("a", "1\r\n2\r\n").Commit("first")
 	s, w, start := begin(t, r)
 	put(t, w, "a", "1\n3\n")
-	must(s.Apply(t.Context(), start, w.State()))
+	must(s.Apply(t.Context(), start, start, w.State()))
 	wantFiles(t, os.DirFS(r.Dir), "a", "1\r\n3\r\n")
 }
 
@@ -55,7 +55,7 @@ func TestApplyKeepsMixedLineEndingsThatGitConverts(t *testing.T) {
 		r := committed(t, ".gitattributes", "* text=auto\n", "f", before)
 		s, w, start := begin(t, r)
 		put(t, w, "f", "a\nB\nc\nd\ne\n")
-		must(s.Apply(t.Context(), start, w.State()))
+		must(s.Apply(t.Context(), start, start, w.State()))
 		if got := r.Read("f"); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
@@ -77,7 +77,7 @@ func TestAConflictChangesNothing(t *testing.T) {
 		put(t, w, "a", "2", name, "run\n")
 		user(r)
 		before := contents(os.DirFS(r.Dir))
-		_, err := s.Apply(t.Context(), start, w.State())
+		_, err := s.Apply(t.Context(), start, start, w.State())
 		conflict, ok := errors.AsType[*workspace.ConflictError](err)
 		if !ok {
 			t.Fatalf("%s: %v", name, err)
@@ -96,7 +96,7 @@ func TestASaveDuringApplyTakesBackTheOtherEdits(t *testing.T) {
 	s, w, start := begin(t, r)
 	command(t, w, func(c *gittest.Repo) { c.Write("a", "2", "gone2/new", "2", "z", "2\n").Remove("gone") })
 	r.Git("config", "filter.editor.smudge", "echo saved >> z; cat") // It runs after the merge, and before any move.
-	_, err := s.Apply(t.Context(), start, w.State())
+	_, err := s.Apply(t.Context(), start, start, w.State())
 	wantError(t, err, "nothing was applied", `"z"`)
 	wantFiles(t, os.DirFS(r.Dir), "a", "1", "gone", "1", "z", "1\nsaved\n", ".gitattributes", "z filter=editor\n")
 }
@@ -111,7 +111,7 @@ type job struct {
 func applyAsChild(text string) {
 	var j job
 	check(json.Unmarshal([]byte(text), &j))
-	must(must(workspace.Open(j.State, j.Project)).Apply(context.Background(), j.Start, j.End))
+	must(must(workspace.Open(j.State, j.Project)).Apply(context.Background(), j.Start, j.Start, j.End))
 }
 
 // killWhen applies in another process, and kills that as soon as it sees the moment.
@@ -188,7 +188,7 @@ func TestApplyAfterAKillGivesTheWholeResult(t *testing.T) {
 		}
 		r.Write(name(1), r.Read(name(1))+"after the crash\n")
 		want[name(1)] += "after the crash\n"
-		must(s.Apply(t.Context(), start, w.State()))
+		must(s.Apply(t.Context(), start, start, w.State()))
 		if got := contents(os.DirFS(r.Dir)); !maps.Equal(got, want) || exists("old") {
 			t.Fatalf("trial %d: the files are %q", trial, got)
 		}
@@ -234,7 +234,7 @@ func TestABinaryFileIsNeverReplacedByTheNoteOfAConflict(t *testing.T) {
 	put(t, w, "db", "\x00left")
 	put(t, other, "db", "\x00right")
 	must(w.Merge(t.Context(), start, other.State()))
-	_, err := s.Apply(t.Context(), start, w.State())
+	_, err := s.Apply(t.Context(), start, start, w.State())
 	wantError(t, err, "disagree about db")
 	wantText(t, r.Read("db"), "\x00old")
 }
@@ -246,7 +246,7 @@ func TestALaterApplyRefusesAFileOfWhichItCannotTellWhatWasApplied(t *testing.T) 
 	between := w.State()
 	put(t, w, "g", "more")
 	r.Write("f", "1\n2\nuser\n")
-	_, err := s.ApplyAfter(t.Context(), start, between, w.State())
+	_, err := s.Apply(t.Context(), start, between, w.State())
 	wantError(t, err, "conflict")
 }
 
@@ -257,6 +257,6 @@ func TestALaterApplyRepeatsNoLineThatTheUserHasMoved(t *testing.T) {
 	between := w.State()
 	put(t, w, "g", "more")
 	r.Write("f", "1\n2\n3\n4\nnew\n")
-	must(s.ApplyAfter(t.Context(), start, between, w.State()))
+	must(s.Apply(t.Context(), start, between, w.State()))
 	wantText(t, r.Read("f")+r.Read("g"), "1\n2\n3\n4\nnew\nmore")
 }

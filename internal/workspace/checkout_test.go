@@ -82,7 +82,7 @@ func TestNothingFromACheckoutIsRun(t *testing.T) {
 	must(w.Diff(t.Context()))
 	must(w.Checkout(t.Context()))
 	check(s.Branch(t.Context(), start, w.State(), "result"))
-	must(s.Apply(t.Context(), start, w.State()))
+	must(s.Apply(t.Context(), start, start, w.State()))
 	if _, err := os.Stat(ran); err == nil {
 		t.Error("git ran a program that the checkout named")
 	}
@@ -150,7 +150,7 @@ func TestRandomEditsAgreeWithGit(t *testing.T) {
 				}
 			}
 		})
-		must(s.Apply(t.Context(), start, w.State()))
+		must(s.Apply(t.Context(), start, start, w.State()))
 		start = w.State()
 		r.Git("add", "--all")
 		wantText(t, r.Git("write-tree"), start.Tree)

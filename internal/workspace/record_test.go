@@ -110,7 +110,7 @@ func TestPlainDirectory(t *testing.T) {
 	w := s.Workspace("run", "", start, workspace.Options{})
 	wantFiles(t, files(t, w), "a", "1", "d/b", "2", ".gitignore", "out/\n")
 	command(t, w, func(c *gittest.Repo) { c.Write("a", "2", "out/y", "ignored") })
-	wantList(t, must(s.Apply(t.Context(), start, w.State())), "a")
+	wantList(t, must(s.Apply(t.Context(), start, start, w.State())), "a")
 	wantText(t, r.Read("a"), "2")
 	_, err := s.Collect(t.Context(), "run", workspace.Source{}, nil)
 	wantError(t, err, "not a git repository", "--diff")
@@ -193,7 +193,7 @@ func TestOtherKindsOfWorkingTree(t *testing.T) {
 		s, w, start := begin(t, r.Write("in/a", "2", "elsewhere/c", "3"))
 		wantFiles(t, files(t, w), "in/a", "2", "out/b", "1", "elsewhere/c", "3")
 		put(t, w, "out/b", "2")
-		wantList(t, must(s.Apply(t.Context(), start, w.State())), "out/b")
+		wantList(t, must(s.Apply(t.Context(), start, start, w.State())), "out/b")
 		wantText(t, r.Read("out/b"), "2")
 	})
 	t.Run("partial clone", func(t *testing.T) {

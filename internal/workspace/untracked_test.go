@@ -36,7 +36,7 @@ func TestUntrackedCredentialsAreNeitherRecordedNorCommitted(t *testing.T) {
 		"c", "b", ".env.example", ".env.js", "ca.pem", "key_test.go", "web/.npmrc", "workflows/secrets.yml", "test.env")
 
 	put(t, w, ".env", "A=2")
-	_, err := s.Apply(t.Context(), start, w.State())
+	_, err := s.Apply(t.Context(), start, start, w.State())
 	wantError(t, err, "nothing was applied", ".env")
 }
 

@@ -39,7 +39,7 @@ func newSettingsFile(f folder, r role) settingsFile {
 func (f *settingsFile) readOwn() {
 	if f.foreign && (f.role == configFile || f.role == guardFile || f.role == mcpFile) {
 		own := spec.NewSettings()
-		f.addTo(own, true, spec.Dirs{})
+		f.addTo(own, true)
 		if len(describe(own)) > 0 {
 			f.own = own
 		}
@@ -115,20 +115,18 @@ func (l layers) guardNow() (*spec.Settings, error) {
 			return nil, err
 		}
 		if f != nil {
-			(&settingsFile{folder: *f, role: guardFile}).addTo(s, true, spec.Dirs{})
+			(&settingsFile{folder: *f, role: guardFile}).addTo(s, true)
 		}
 	}
 	return s, nil
 }
 
-func (f *settingsFile) addTo(s *spec.Settings, trusted bool, dirs spec.Dirs) {
+func (f *settingsFile) addTo(s *spec.Settings, trusted bool) {
 	switch {
 	case f.role == recoveryFile:
 		s.ReadRecovery(f.File)
 	case f.role == reviewFile:
 		s.ReadReview(f.File)
-	case f.role == claudeFile:
-		s.ReadClaude(f.File, dirs)
 	case f.role == guardFile:
 		if allow := s.ReadGuard(f.File); trusted {
 			s.Guard.AlwaysAllow = append(s.Guard.AlwaysAllow, allow...)
@@ -151,14 +149,21 @@ func (p *Project) trusted(untrusted []*settingsFile) *spec.Settings {
 // settings adds up the settings files, without what needs trust in some of them.
 func (p *Project) settings(untrusted []*settingsFile) *spec.Settings {
 	s := spec.NewSettings()
-	dirs := spec.Dirs{Project: p.dir, Home: cmp.Or(userDir(p.options.Getenv, "HOME", ""), userDir(p.options.Getenv, "USERPROFILE", ""))}
-	if home, err := filepath.EvalSymlinks(dirs.Home); err == nil && dirs.Home != "" { // as in the project's path
-		dirs.Home = home
-	}
 	for i := range p.files {
-		f := &p.files[i]
-		f.addTo(s, !slices.Contains(untrusted, f), dirs)
+		if f := &p.files[i]; f.role == claudeFile {
+			s.ReadClaude(f.File, p.dirs())
+		} else {
+			f.addTo(s, !slices.Contains(untrusted, f))
+		}
 	}
 	p.options.Stage.declare(s)
 	return s
+}
+
+func (p *Project) dirs() spec.Dirs {
+	home := cmp.Or(userDir(p.options.Getenv, "HOME", ""), userDir(p.options.Getenv, "USERPROFILE", ""))
+	if resolved, err := filepath.EvalSymlinks(home); err == nil && home != "" { // as in the project's path
+		home = resolved
+	}
+	return spec.Dirs{Project: p.dir, Home: home}
 }

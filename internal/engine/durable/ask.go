@@ -113,7 +113,7 @@ type requestTable struct {
 type question struct {
 	attempt  int
 	answered *journal.Event
-	// dropped says that a rollback began while it was open, so nobody sees it any more.
+	// dropped says that a rollback has begun since it was asked. If it is open, nobody sees it any more.
 	dropped bool
 }
 
@@ -135,7 +135,7 @@ func newRequestTable(history []journal.Event) *requestTable {
 // dropOpen is called before any branch runs.
 func (t *requestTable) dropOpen() {
 	for _, q := range t.questions {
-		q.dropped = q.answered == nil
+		q.dropped = true
 	}
 }
 

@@ -47,10 +47,13 @@ func appendNamed(spans []Span, text string, at int) (_ []Span, read int) {
 
 // isInAddress reports whether a name is the user of a URL, as x-access-token is, or a part of an ARN.
 func isInAddress(text string, start, end int) bool {
+	if byteAt(text, end) != ':' {
+		return false
+	}
 	before := text[backward(text, start, 100, func(c byte) bool { return isName(c) || strings.IndexByte(":/*", c) >= 0 }):start]
 	after := text[end:forward(text, end, 300, func(c byte) bool { return !isSpace(c) && c != '/' })]
 	isUser := strings.HasSuffix(before, "://") && strings.Contains(after, "@")
-	return byteAt(text, end) == ':' && (isUser || strings.HasPrefix(before, "arn:"))
+	return isUser || strings.HasPrefix(before, "arn:")
 }
 
 // A binding is a name, and the place where its value starts.

@@ -68,13 +68,13 @@ func TestADeclaredEncodingLastsFromReadToApply(t *testing.T) {
 	a := agent{t, store.Workspace("run", "", start, workspace.Options{})}
 	a.want("read", args{"path": "a.c", "limit": 2}, "1\t// 中\n2\tint a;\n")
 	a.want("edit", args{"path": "a.c", "old": "中", "new": "中文"}, "Edited a.c at line 1.")
-	if _, err := store.Apply(t.Context(), start, a.w.State()); err != nil || r.Read("a.c") != "// \xd6\xd0\xce\xc4\nint a;\n" {
+	if _, err := store.Apply(t.Context(), start, start, a.w.State()); err != nil || r.Read("a.c") != "// \xd6\xd0\xce\xc4\nint a;\n" {
 		t.Errorf("%v, and the file is %q", err, r.Read("a.c"))
 	}
 	applied := r.Read("a.c")
 	start = a.w.State()
 	a.want("edit", args{"path": "a.c", "old": "int a", "new": "😀"}, "Edited a.c at line 2.")
-	if _, err := store.Apply(t.Context(), start, a.w.State()); err == nil || r.Read("a.c") != applied {
+	if _, err := store.Apply(t.Context(), start, start, a.w.State()); err == nil || r.Read("a.c") != applied {
 		t.Errorf("a character that GBK lacks gave %v, and the file %q", err, r.Read("a.c"))
 	}
 }

@@ -12,17 +12,19 @@ import (
 	"golang.org/x/net/html"
 )
 
+// Lists of elements.
 var (
-	// unread matches the elements that are no part of a page's text.
-	unread = regexp.MustCompile(`^(head|script|style|template|noscript|iframe|nav|annotation|annotation-xml)$`)
-	// paragraphs and lines match the elements that stand apart from the text around them.
-	paragraphs = regexp.MustCompile(`^(p|h[1-6]|pre|blockquote|table|ul|ol|dl|hr|section|article|aside|header|footer|figure|details)$`)
-	lines      = regexp.MustCompile(`^(div|br|li|dt|dd|tr|caption|figcaption|summary|option|address|form)$`)
-	// mathCalls matches the elements of MathML whose layout has a meaning.
-	mathCalls = regexp.MustCompile(`^m(sup|sub|subsup|frac|sqrt|root|over|under|underover|table|tr)$`)
-	// invisible matches a style that hides its element.
-	invisible = regexp.MustCompile(`(?i)display\s*:\s*none|visibility\s*:\s*hidden`)
+	// unread are no part of a page's text.
+	unread = strings.Fields("head script style template noscript iframe nav annotation annotation-xml")
+	// paragraphs and lines stand apart from the text around them.
+	paragraphs = strings.Fields("p h1 h2 h3 h4 h5 h6 pre blockquote table ul ol dl hr section article aside header footer figure details")
+	lines      = strings.Fields("div br li dt dd tr caption figcaption summary option address form")
+	// mathCalls are those of MathML whose layout has a meaning.
+	mathCalls = strings.Fields("msup msub msubsup mfrac msqrt mroot mover munder munderover mtable mtr")
 )
+
+// invisible matches a style that hides its element.
+var invisible = regexp.MustCompile(`(?i)display\s*:\s*none|visibility\s*:\s*hidden`)
 
 // readable returns a page's title and text, with each link's address after it so that
 // an agent can follow it. It goes by what the page says is its main part. Libraries that
@@ -77,7 +79,7 @@ func attribute(n *html.Node, name string) string {
 
 func isUnread(n *html.Node) bool {
 	hidden := slices.ContainsFunc(n.Attr, func(a html.Attribute) bool { return a.Key == "hidden" && a.Val != "until-found" })
-	return hidden || unread.MatchString(n.Data) || attribute(n, "role") == "navigation" || invisible.MatchString(attribute(n, "style"))
+	return hidden || slices.Contains(unread, n.Data) || attribute(n, "role") == "navigation" || invisible.MatchString(attribute(n, "style"))
 }
 
 // A gap is white space between two pieces of text. Where gaps meet, the widest counts.
@@ -139,9 +141,9 @@ func (t *pageText) addElement(n *html.Node) {
 
 func (t *pageText) gapAround(n *html.Node) gap {
 	around := noGap
-	if paragraphs.MatchString(n.Data) {
+	if slices.Contains(paragraphs, n.Data) {
 		around = paragraphGap
-	} else if lines.MatchString(n.Data) {
+	} else if slices.Contains(lines, n.Data) {
 		around = lineGap
 	}
 	// A row stays on one line, unless a cell has several.
@@ -182,10 +184,10 @@ func (t *pageText) marks(n *html.Node) (before, after string) {
 
 // mathMarks writes a part of a formula as a call, such as mfrac(1, 2), unless it only holds text.
 func mathMarks(n *html.Node) (before, after string) {
-	if mathCalls.MatchString(n.Data) {
+	if slices.Contains(mathCalls, n.Data) {
 		before, after = n.Data+"(", ")"
 	}
-	if mathCalls.MatchString(n.Parent.Data) && !isBlank(n.NextSibling) {
+	if slices.Contains(mathCalls, n.Parent.Data) && !isBlank(n.NextSibling) {
 		after += ", "
 	}
 	return before, after
