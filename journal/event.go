@@ -70,6 +70,9 @@ func (k Kind) Posted() bool {
 	return k == Created || k == Queued || k == Stalled || k == Answered || k == Cancelled || k == Alerted
 }
 
+// Work reports whether events of kind k have an [Op].
+func (k Kind) Work() bool { return k == Started || k == Finished }
+
 // An Op is a kind of work that starts and finishes.
 type Op string
 

@@ -69,26 +69,31 @@ func Find(ctx context.Context, s Store, run string) (Summary, error) {
 	return found[0], nil
 }
 
-// ResultOf folds a run's journal into its result. It loads no message.
+// ResultOf folds a run's journal into its result. It loads no message, and no work
+// that an ending has summed up.
 func ResultOf(ctx context.Context, s Store, run string) (Result, error) {
-	// Ownership is read first: if the run ends meanwhile, its events say so.
-	index, err := Find(ctx, s, run)
-	if err != nil {
-		return Result{}, err
-	}
-	f := resultFold{Result: Result{Run: run, Requests: []Request{}}, open: map[string]int{}}
-	for e, err := range s.Events(ctx, run, 0) {
-		if err == nil && (e.Kind == Asked || e.Kind == Ended || e.Kind == Noted && e.Key.Base() == string(record.NoteGap)) {
-			e, err = e.Unpack(ctx, s, run)
-		}
-		if err == nil {
-			err = f.apply(e)
-		}
+	var outline []Event
+	for e, err := range s.Outline(ctx, run) {
 		if err != nil {
 			return Result{}, err
 		}
+		outline = append(outline, e)
 	}
-	f.finish(index.Status != StatusRunning)
+	f := resultFold{Result: Result{Run: run, Requests: []Request{}}, open: map[string]int{}}
+	settled := summedUp(outline)
+	for _, e := range outline[:settled] {
+		if err := f.read(ctx, s, e); err != nil {
+			return Result{}, err
+		}
+	}
+	ownerless := true
+	if settled == 0 || settled < len(outline) || f.summary.Status == StatusRunning {
+		var err error
+		if ownerless, err = f.readOn(ctx, s); err != nil {
+			return Result{}, err
+		}
+	}
+	f.finish(ownerless)
 	if f.worked {
 		used, err := usageAfter(ctx, s, run, f.ended)
 		if err != nil {
@@ -104,6 +109,26 @@ func ResultOf(ctx context.Context, s Store, run string) (Result, error) {
 		f.Warnings = append(f.Warnings, doubts...)
 	}
 	return f.Result, nil
+}
+
+// summedUp returns the length of the start of an outline in which every process that took
+// the run has ended it. What follows is under way, or has work that a crash cut off.
+func summedUp(outline []Event) int {
+	taken := -1
+	for i, e := range outline {
+		switch {
+		case e.Kind == Resumed && taken >= 0:
+			return taken
+		case e.Kind == Resumed:
+			taken = i
+		case e.Kind == Ended:
+			taken = -1
+		}
+	}
+	if taken >= 0 {
+		return taken
+	}
+	return len(outline)
 }
 
 // usageAfter adds up the work that follows the event seq. It is a pass of its own
@@ -136,6 +161,37 @@ type resultFold struct {
 	// ended is the Seq of the last ending, and worked says that work has followed it.
 	ended  int64
 	worked bool
+	last   int64 // the Seq of the last event that was read
+}
+
+// readOn folds all events that have not been read, and reports whether the run lacks an owner.
+func (f *resultFold) readOn(ctx context.Context, s Store) (ownerless bool, err error) {
+	// Ownership is read first: if the run ends meanwhile, its events say so.
+	index, err := Find(ctx, s, f.Run)
+	if err != nil {
+		return false, err
+	}
+	for e, err := range s.Events(ctx, f.Run, f.last) {
+		if err == nil {
+			err = f.read(ctx, s, e)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return index.Status != StatusRunning, nil
+}
+
+// read folds a stored event, with its long texts if the result shows them.
+func (f *resultFold) read(ctx context.Context, s Store, e Event) (err error) {
+	f.last = e.Seq
+	if e.Kind == Asked || e.Kind == Ended || e.Kind == Noted && e.Key.Base() == string(record.NoteGap) {
+		e, err = e.Unpack(ctx, s, f.Run)
+	}
+	if err != nil {
+		return err
+	}
+	return f.apply(e)
 }
 
 func (f *resultFold) apply(e Event) error {

@@ -40,9 +40,6 @@ type Summary struct {
 	UnsentAlerts []string `json:"unsent_alerts,omitempty"`
 }
 
-// Summarised reports whether [Summary.Apply] has any use for events of kind k.
-func (k Kind) Summarised() bool { return k != Started && k != Finished && k != Noted }
-
 // Apply folds e into s. The first of done and cancelled stands.
 func (s *Summary) Apply(e Event) error {
 	_, _, err := s.apply(e)

@@ -122,7 +122,7 @@ func (rt *Runtime) editsOf(ctx context.Context, run string) (e edits, err error)
 }
 
 func (rt *Runtime) lastApplied(ctx context.Context, run string) (state record.Snapshot, _ error) {
-	for e, err := range rt.store.Events(ctx, run, 0) {
+	for e, err := range rt.store.Outline(ctx, run) {
 		if err == nil && e.Kind == journal.Noted {
 			// A note that is packed is of another kind.
 			if note, _ := journal.Decode[record.Note](e); note.Kind == record.NoteApplied && note.Value != nil {

@@ -135,7 +135,7 @@ func (rt *Runtime) readOldRun(ctx context.Context, run string) (*oldRun, error) 
 		return nil, err
 	}
 	var notes []journal.Event
-	for e, err := range rt.store.Events(ctx, run, 0) {
+	for e, err := range rt.store.Outline(ctx, run) {
 		if err != nil {
 			return nil, err
 		}

@@ -26,7 +26,7 @@ func (q *storedRequest) isOpen() bool { return q.answer == nil && !q.void }
 // which they were raised.
 func (rt *Runtime) requests(ctx context.Context, run string, wanted func(id string) bool) (all []*storedRequest, _ error) {
 	byID := map[string]*storedRequest{}
-	for e, err := range rt.store.Events(ctx, run, 0) {
+	for e, err := range rt.store.Outline(ctx, run) {
 		if err != nil {
 			return nil, err
 		}

@@ -32,7 +32,7 @@ func (rt *Runtime) Memory(ctx context.Context, run string) (m review.Memory, err
 		return m, err
 	}
 	var last json.RawMessage
-	for e, err := range rt.store.Events(ctx, run, 0) {
+	for e, err := range rt.store.Outline(ctx, run) {
 		if err == nil && e.Kind == journal.Noted {
 			e, err = e.Unpack(ctx, rt.store, run)
 			if note, _ := journal.Decode[record.Note](e); note.Kind == record.NoteMemory {

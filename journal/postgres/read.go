@@ -18,8 +18,8 @@ func (db *database) Events(ctx context.Context, run string, after int64) ([]core
 	return db.events(ctx, eventsAfter+"ORDER BY seq LIMIT $3", run, after, core.Page)
 }
 
-func (db *database) Posts(ctx context.Context, run string, after int64) ([]core.Row, error) {
-	return db.events(ctx, eventsAfter+"AND kind IN ('answered', 'cancelled') ORDER BY seq", run, after)
+func (db *database) Outline(ctx context.Context, run string, after int64) ([]core.Row, error) {
+	return db.events(ctx, eventsAfter+"AND kind NOT IN ('started', 'finished') ORDER BY seq", run, after)
 }
 
 func (db *database) events(ctx context.Context, sql string, args ...any) (events []core.Row, err error) {

@@ -19,8 +19,8 @@ func (f *file) Events(ctx context.Context, run string, after int64) ([]core.Row,
 	return f.events(ctx, eventsAfter+"ORDER BY e.id", core.Page, after, run)
 }
 
-func (f *file) Posts(ctx context.Context, run string, after int64) ([]core.Row, error) {
-	return f.events(ctx, eventsAfter+"AND kind IN ('answered', 'cancelled') ORDER BY e.id", math.MaxInt, after, run)
+func (f *file) Outline(ctx context.Context, run string, after int64) ([]core.Row, error) {
+	return f.events(ctx, eventsAfter+"AND kind NOT IN ('started', 'finished') ORDER BY e.id", math.MaxInt, after, run)
 }
 
 func (f *file) events(ctx context.Context, query string, limit int, args ...any) (events []core.Row, err error) {

@@ -3,6 +3,7 @@ package storetest
 import (
 	"bytes"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/convoke/convoke/internal/record"
@@ -54,6 +55,29 @@ func longJournals(f *fixture) {
 			break
 		}
 	}
+}
+
+func outlines(f *fixture) {
+	round := []journal.Event{f.event(journal.Started, 1), f.event(journal.Finished, 1), f.event(journal.Noted, record.Note{Message: awkward})}
+	f.start("before")
+	f.start("r", slices.Repeat(round, 300)...)
+	f.start("after")
+	f.ok(f.a.Post(f.Context(), "r", f.event(journal.Cancelled, nil)))
+
+	all, err := f.read("r", 0)
+	f.ok(err)
+	var got []journal.Event
+	for e, err := range f.b.Outline(f.Context(), "r") {
+		f.ok(err)
+		got = append(got, e)
+	}
+	f.same(len(got), 302)
+	f.same(got, slices.DeleteFunc(all, func(e journal.Event) bool { return e.Kind.Work() }))
+
+	for _, err = range f.b.Outline(f.Context(), "nope") {
+		break
+	}
+	f.is(err, journal.ErrNotFound)
 }
 
 func missing(f *fixture) {

@@ -22,6 +22,7 @@ func Run(t *testing.T, fresh Factory) {
 	tests := map[string]func(*fixture){
 		"EventsComeBackAsTheyWentIn":         eventsComeBack,
 		"LongJournalsAreReadFromAnyPoint":    longJournals,
+		"AnOutlineHasAllButTheWork":          outlines,
 		"WhatIsMissingIsNotFound":            missing,
 		"BadEventsAreRefusedWhole":           badEvents,
 		"BlobsBelongToOneRun":                blobs,

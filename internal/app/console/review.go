@@ -96,7 +96,7 @@ func chooseRound(rounds []round, key journal.Key, status journal.Status) *journa
 
 // noteOf returns a round's value, with the personal data that a trace would mask.
 func (c *console) noteOf(ctx context.Context, run string, key journal.Key) (json.RawMessage, error) {
-	for e, err := range c.Runtime.Store().Events(ctx, run, 0) {
+	for e, err := range c.Runtime.Store().Outline(ctx, run) {
 		if err != nil {
 			return nil, err
 		}

@@ -131,7 +131,7 @@ func (a agent) reply(ctx context.Context, run string, content any, by string) er
 	if err != nil {
 		return err
 	}
-	for e, err := range a.s.rt.Store().Events(ctx, run, 0) {
+	for e, err := range a.s.rt.Store().Outline(ctx, run) {
 		if err != nil {
 			return err
 		}

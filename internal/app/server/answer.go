@@ -41,7 +41,7 @@ func (s *Server) answerAsModel(ctx context.Context, c caller, a journal.Answer) 
 	if !c.started(run) {
 		return "", refuse(http.StatusForbidden, "%s belongs to a run that you did not start, so a person has to answer it", a.Request)
 	}
-	for e, err := range s.rt.Store().Events(ctx, run, 0) {
+	for e, err := range s.rt.Store().Outline(ctx, run) {
 		if err != nil {
 			return "", err
 		}

@@ -65,7 +65,7 @@ func backlogDir(p *engine.Project, store string) string {
 
 // queueUnlessResumed leaves a run alone if someone has taken it over since a time.
 func queueUnlessResumed(ctx context.Context, rt *engine.Runtime, run string, since time.Time) error {
-	for e, err := range rt.Store().Events(ctx, run, 0) {
+	for e, err := range rt.Store().Outline(ctx, run) {
 		// A store may round a time to the microsecond.
 		if errors.Is(err, journal.ErrDamaged) || e.Kind == journal.Resumed && e.Time.Sub(since) > time.Microsecond {
 			return nil

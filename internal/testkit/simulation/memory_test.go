@@ -149,6 +149,16 @@ func (s *memoryStore) Events(_ context.Context, run string, after int64) iter.Se
 	}
 }
 
+func (s *memoryStore) Outline(ctx context.Context, run string) iter.Seq2[journal.Event, error] {
+	return func(yield func(journal.Event, error) bool) {
+		for e, err := range s.Events(ctx, run, 0) {
+			if !e.Kind.Work() && !yield(e, err) {
+				return
+			}
+		}
+	}
+}
+
 func (s *memoryStore) Sealed(_ context.Context, run string) (all []journal.Sealed, _ error) {
 	_ = s.with(run, func(r *storedRun) error { // a run that is not there has none
 		for _, id := range slices.Sorted(maps.Keys(r.sealed)) {

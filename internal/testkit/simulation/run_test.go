@@ -300,6 +300,13 @@ func (s exposed) Events(ctx context.Context, run string, after int64) iter.Seq2[
 	return s.Store.Events(ctx, run, after)
 }
 
+func (s exposed) Outline(ctx context.Context, run string) iter.Seq2[journal.Event, error] {
+	if s.fails() {
+		return func(yield func(journal.Event, error) bool) { yield(journal.Event{}, errWeather) }
+	}
+	return s.Store.Outline(ctx, run)
+}
+
 func (s exposed) Sealed(ctx context.Context, run string) ([]journal.Sealed, error) {
 	if s.fails() {
 		return nil, errWeather

@@ -27,9 +27,9 @@ type Backend interface {
 	Poll(ctx context.Context, run string) (owner Claim, posted int64, err error)
 	// Events returns the first [Page] of a run's events whose Seq is above after.
 	Events(ctx context.Context, run string, after int64) ([]Row, error)
-	// Posts returns all of a run's answers and cancellations whose Seq is above
-	// after. It takes one round trip, however much work lies between them.
-	Posts(ctx context.Context, run string, after int64) ([]Row, error)
+	// Outline returns all of a run's events whose Seq is above after, but for those of
+	// its work. It takes one round trip, however much work lies between them.
+	Outline(ctx context.Context, run string, after int64) ([]Row, error)
 	// Blob returns a blob, and whether the run has it.
 	Blob(ctx context.Context, run, hash string) (data []byte, found bool, err error)
 	// Sealed returns a run's sealed values, ordered by ID.

@@ -34,6 +34,9 @@ func isForOwner(e journal.Event) bool {
 	return e.Kind == journal.Answered || e.Kind == journal.Cancelled
 }
 
+// changesSummary reports whether [journal.Summary.Apply] has any use for e.
+func changesSummary(e journal.Event) bool { return !e.Kind.Work() && e.Kind != journal.Noted }
+
 // check turns down events that could not be stored whole, before they can spoil
 // a commit that others share.
 func check(events []journal.Event, posted bool) error {
@@ -139,7 +142,7 @@ func release(tx Tx, name string, claim Claim, seen int64, last []journal.Event) 
 
 // add numbers and stores checked events, and keeps the indexes in step.
 func add(tx Tx, r *Run, events []journal.Event) error {
-	if slices.ContainsFunc(events, func(e journal.Event) bool { return e.Kind.Summarised() }) {
+	if slices.ContainsFunc(events, changesSummary) {
 		s, err := r.summary()
 		if err != nil {
 			return err

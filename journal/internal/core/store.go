@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"sync/atomic"
 
@@ -96,6 +97,39 @@ func (s *Store) Events(ctx context.Context, run string, after int64) iter.Seq2[j
 	}
 }
 
+// Outline implements [journal.Store].
+func (s *Store) Outline(ctx context.Context, run string) iter.Seq2[journal.Event, error] {
+	return func(yield func(journal.Event, error) bool) {
+		events, err := s.outline(ctx, run, 0)
+		if err == nil && len(events) == 0 {
+			err = s.exists(ctx, run)
+		}
+		if err != nil {
+			yield(journal.Event{}, err)
+		}
+		for _, e := range events {
+			if !yield(e, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (s *Store) outline(ctx context.Context, run string, after int64) ([]journal.Event, error) {
+	rows, err := s.backend.Outline(ctx, run, after)
+	if err != nil {
+		return nil, err
+	}
+	events := make([]journal.Event, len(rows))
+	for i, row := range rows {
+		if err := row.verify(run, row.Seq); err != nil {
+			return nil, err
+		}
+		events[i] = row.Event
+	}
+	return events, nil
+}
+
 func (r Row) verify(run string, seq int64) error {
 	switch {
 	case r.Seq != seq:
@@ -183,18 +217,8 @@ func (o *owner) Posts(ctx context.Context, after int64) ([]journal.Event, error)
 	case posted <= bound(after):
 		return nil, nil
 	}
-	rows, err := o.store.backend.Posts(ctx, o.run, bound(after))
-	if err != nil {
-		return nil, err
-	}
-	var posts []journal.Event
-	for _, row := range rows {
-		if err := row.verify(o.run, row.Seq); err != nil {
-			return nil, err
-		}
-		posts = append(posts, row.Event)
-	}
-	return posts, nil
+	events, err := o.store.outline(ctx, o.run, bound(after))
+	return slices.DeleteFunc(events, func(e journal.Event) bool { return !isForOwner(e) }), err
 }
 
 func (o *owner) Release(_ context.Context, seen int64, last ...journal.Event) error {
