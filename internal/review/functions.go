@@ -1,14 +1,11 @@
 package review
 
 import (
-	"cmp"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
-// Functions are found by how their first line looks, and by indentation. That is
+// Functions are found by how their signature looks, and by indentation. That is
 // what git does too, but git needs both versions of a file, has no pattern for
 // JavaScript, and does not tell a function's name.
 
@@ -21,95 +18,11 @@ type function struct {
 	name string
 }
 
-// The patterns of a line that declares something. The first group is its name.
-type patterns struct{ keyword, assigned, braced, other, visible *regexp.Regexp }
-
-var declarations = sync.OnceValue(func() patterns {
-	const modifiers = `(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|internal|static|async|final|abstract|` +
-		`override|unsafe|const|inline|suspend|open|data|sealed)\s+)*`
-	const name = `([A-Za-z_$][\w$]*)`
-	return patterns{
-		// func (s *Store) Open(, async def open(, pub fn open(
-		keyword: regexp.MustCompile(`^\s*` + modifiers + `(?:func|def|defp|fn|fun|function\*?|sub)\s+(?:\([^)]*\)\s*)?(?:self\.)?` + name),
-		// const open = async (path) => {
-		assigned: regexp.MustCompile(`^\s*(?:export\s+)?(?:const|let|var)\s+` + name + `[^=]*=\s*(?:async\s+)?(?:function\b|[^=]*=>)`),
-		// public void open(String path) {
-		braced: regexp.MustCompile(`^\s*(?:[\w<>\[\],.*&:?@]+\s+)*[*&]*(?:\w+::)*` + name + `\s*\([^;]*$`),
-		// class Store, type Store struct, MAX_SIZE = 5, static final int MAX_SIZE = 5, MAX_SIZE: int = 5
-		other: regexp.MustCompile(`^(?:` + modifiers + `(?:class|type|struct|interface|enum|trait|const|var|let)\s+` + name +
-			`|\t?([A-Z]\w+)(?:\s+[\w\[\]*.]+)?\s*(?:=[^=]|$|` + "`" + `|//)` +
-			`|\s*(?:(?:pub|public|private|protected|static|final|const)\s+)+(?:[\w<>\[\].]+\s+)?([A-Z][A-Z\d_]+)\s*[:=]|([A-Z][A-Z\d_]+):[^=]+=)`),
-		// public void open(
-		visible: regexp.MustCompile(`^\s*(?:public|private|protected|internal|static|async)\s`),
-	}
-})
-
-// functionName returns the name of the function that a line opens, or "". The lines
-// after it may hold the rest of its signature.
-func functionName(line string, after []string) string {
-	const statements = " if else for foreach while switch catch try do return go defer func select with using lock " +
-		"synchronized new await match when case "
-	if len(line) > 400 {
-		return ""
-	}
-	d := declarations()
-	for _, pattern := range []*regexp.Regexp{d.keyword, d.assigned} {
-		if match := pattern.FindStringSubmatch(line); match != nil {
-			return match[1]
-		}
-	}
-	if !strings.HasSuffix(line, "{") && !leadsToBody(line, after) {
-		return ""
-	}
-	match := d.braced.FindStringSubmatch(line)
-	if match == nil || strings.Contains(statements, " "+match[1]+" ") || strings.Contains(statements, " "+strings.Fields(line)[0]+" ") {
-		return ""
-	}
-	return match[1]
-}
-
-// leadsToBody reports whether the parameters that a line opens are followed by a brace,
-// with at most a result's type or a throws clause between.
-func leadsToBody(line string, after []string) bool {
-	const longest = 20 // lines of a signature
-	if !strings.Contains(line, "(") {
-		return false
-	}
-	depth := func(l string) int { return strings.Count(l, "(") - strings.Count(l, ")") }
-	open := depth(line)
-	for _, l := range after[:min(len(after), longest)] {
-		code := strings.TrimSpace(l)
-		if open <= 0 && !hasPrefix(code, "{", "throws ") {
-			return false
-		}
-		open += depth(code)
-		if open <= 0 && strings.HasSuffix(code, "{") {
-			return true
-		}
-	}
-	return false
-}
-
-// declaredName returns the name of whatever a line declares, or "".
-func declaredName(line string) string {
-	var after []string
-	if declarations().visible.MatchString(line) { // so it is no call, whatever follows
-		after = []string{") {"}
-	}
-	if name := functionName(line, after); name != "" || len(line) > 400 {
-		return name
-	}
-	if match := declarations().other.FindStringSubmatch(line); match != nil {
-		return cmp.Or(match[1:]...)
-	}
-	return ""
-}
-
 // functionsIn returns a file's outermost functions, in order. In place of one
 // that is too long to show, it returns those inside it.
 func functionsIn(lines []string) (found []function) {
 	for i := 0; i < len(lines); i++ {
-		name := functionName(lines[i], lines[i+1:])
+		name := functionName(lines[i:])
 		if name == "" {
 			continue
 		}
@@ -130,14 +43,20 @@ func functionsIn(lines []string) (found []function) {
 // functionLength counts the lines of the function that lines start with.
 func functionLength(lines []string) int {
 	depth := indentOf(lines[0])
-	braced := false
-	length := 1
-	for i, l := range lines {
+	head := signatureOf(lines)
+	length := head.length
+	last := lines[length-1]
+	// A block that is a part of a wrapped expression ends further right than the function starts.
+	isInner := indentOf(last) > depth && length < len(lines) && indentOf(lines[length]) > indentOf(last)
+	braced := strings.HasSuffix(codeIn(last), "{") && !isInner
+	for i := length; i < len(lines); i++ {
+		l := lines[i]
 		code := strings.TrimSpace(l)
 		switch {
-		case code == "", i > 0 && braced && indentOf(l) != depth:
+		case code == "", braced && indentOf(l) != depth:
 			// Between braces, a string or a label may stand further left.
-		case i == 0, indentOf(l) == depth && (hasPrefix(code, ")", "{", "where ") || code == "where"):
+		case indentOf(l) == depth && (hasPrefix(code, ")", "]") || hasPrefix(code, "}") && strings.HasSuffix(code, "{")):
+			// It closes a part of the signature, such as a result's type.
 			braced = braced || strings.HasSuffix(code, "{")
 		case indentOf(l) <= depth && (hasPrefix(code, "}") || code == "end"):
 			return i + 1

@@ -2,6 +2,7 @@ package review
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -25,6 +26,61 @@ func TestFunctionsAreFoundInCommonLanguages(t *testing.T) {
 			got = append(got, fmt.Sprintf("%s %d-%d", fn.name, fn.First, fn.Last))
 		}
 		equal(t, strings.Join(got, ", "), want)
+	}
+}
+
+func TestAFunctionIsWholeHoweverItsSignatureWraps(t *testing.T) {
+	const java = "    int n = 1;\n    if (n > 0) {\n      go();\n    }\n  }"
+	for style, source := range map[string]string{
+		"gofmt, a hanging parameter": "func f(a int,\n\tb int) error { // why\n\tq := `\n)\nSELECT\n`\n\treturn nil\n}",
+		"gofmt, type parameters":     "func f[\n\tK comparable,\n](k K) (\n\tn int,\n) {\n\treturn 1\n}",
+		"gofmt, a struct":            "func f(o struct {\n\ta int\n}) error {\n\treturn nil\n}",
+		"black, a result":            "def f(\n    a,\n) -> dict[\n    str, int\n]:  # why\n    return {}",
+		"black, type parameters":     "def f[\n    T\n](a: T) -> T:\n    return a",
+		"black, a default":           "def f(a={\n    1: 2,\n}):\n    return a",
+		"prettier, an object":        "function f({\n  a,\n}: {\n  a: string;\n}) {\n  return a;\n}",
+		"prettier, a result":         "async function f(): Promise<{\n  a: string;\n}> {\n  return go();\n}",
+		"prettier, type parameters":  "function f<\n  T,\n>(a: T) {\n  return a;\n}",
+		"prettier, an arrow":         "export const f = async (\n  a = \"(\",\n): Promise<void> => {\n  go();\n};",
+		"prettier, a component":      "const f: FC<Props> = ({\n  a,\n}) => (\n  <p>{a}</p>\n);",
+		"prettier, a curried arrow":  "const f =\n  (a) =>\n  (b) => {\n    go();\n  };",
+		"prettier, a wrapped arrow":  "const f = memo(\n  (a) => {\n    go();\n  },\n);",
+		"prettier, a property":       "  private f = async (\n    a: string,\n  ) => {\n    go();\n  };",
+		"prettier, a method":         "  async f<T>(\n    o: { a: T; b: T },\n  ): Promise<\n    T[]\n  > {\n    go();\n  }",
+		"prettier, a union":          "  f(\n    a: string,\n  ):\n    | A\n    | B {\n    go();\n  }",
+		"rustfmt, type parameters":   "pub fn f<\n    T: Add,\n>(\n    a: T,\n) -> Result<\n    T,\n    E,\n>\nwhere\n    T: Copy,\n{\n    a\n}",
+		"rustfmt, extern":            "pub(in crate::a) unsafe extern \"C\" fn f(\n    a: &'static str,\n) {\n    go();\n}",
+		"Java, throws":               "  synchronized void f(int a)\n      throws IOException,\n          SQLException {\n" + java,
+		"Java, a long result":        "  public static <T extends A & B>\n      Map<String, T> f(\n          @Named(\"a)\") int a) {\n" + java,
+		"Java, many parameters":      "  f(\n" + strings.Repeat("      int a,\n", 30) + "      int b) {\n" + java,
+		"C#, a constraint":           "  public T f<T, U>(\n      T a)\n      where T : class\n      where U : new()\n  {\n" + java,
+		"C#, a constructor":          "  public f(\n      int a)\n      : base(a)\n  {\n" + java,
+		"C#, a tuple":                "  public async Task<(int A, int B)> f(\n      int a)\n  {\n" + java,
+		"C#, an expression":          "  public int f(\n      int a)\n      => a\n          + 1;",
+	} {
+		lines := splitLines(source)
+		next := lines[0][:indentOf(lines[0])] + "x = 1"
+		got := functionsIn(append(slices.Clip(lines), "", next, next))
+		if want := []function{{span{1, len(lines)}, "f"}}; !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", style, got, want)
+		}
+	}
+}
+
+func TestAWrappedStatementIsNoFunction(t *testing.T) {
+	for _, source := range []string{
+		"go(\n  a,\n);\n{\n}",
+		"const a = go(\n  b,\n)\nlist.map((c) => c)",
+		"const a = go(\n  b,\n);",
+		"elif go(\n    a\n):\n    b = {\n    }",
+		"synchronized (\n    a) {\n}",
+		"async with (\n    a as b,\n):\n    go()",
+		"  public class A\n      extends B {\n  }",
+		"  private int a =\n      go(1);",
+	} {
+		if got := functionsIn(splitLines(source)); got != nil {
+			t.Errorf("%q has %v", source, got)
+		}
 	}
 }
 

@@ -163,7 +163,7 @@ func startsPiece(before, content string) bool {
 	if strings.TrimSpace(before) != "" || code == "" {
 		return false
 	}
-	return indentOf(content) == 0 || hasPrefix(code, "/**", "///", "@") || functionName(content, nil) != ""
+	return indentOf(content) == 0 || hasPrefix(code, "/**", "///", "@") || functionName([]string{content}) != ""
 }
 
 // newPieces says which of the pieces that a file has now were not read. If one was
