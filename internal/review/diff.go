@@ -18,6 +18,9 @@ import (
 const cureUTF16 = "review it in its repository without --diff, convert it to UTF-8, " +
 	"or give it working-tree-encoding=UTF-16 in .gitattributes"
 
+// executableBit is the one permission that git records.
+const executableBit = 0o100
+
 // ParseDiff reads a unified diff: git's, that of diff -u, or a mailed patch.
 // Each file in it is either reviewed or skipped with a reason; marked lists
 // the paths to skip as generated. Blank text is an empty diff. Anything else
@@ -211,10 +214,13 @@ func namedAsSource(name string) bool {
 	return strings.Contains(known, " "+name+" ") || strings.Contains(known, " "+path.Ext(name)+" ")
 }
 
-// noteOn says what happened to f, apart from its text.
+// noteOn says what happened to f, apart from its text. A later review knows of
+// no other change than those to the text and to this note.
 func noteOn(f *gitdiff.File) string {
 	var notes []string
 	switch {
+	case f.IsNew && f.NewMode&executableBit != 0:
+		notes = append(notes, "new file, executable")
 	case f.IsNew:
 		notes = append(notes, "new file")
 	case f.IsDelete:
@@ -242,7 +248,7 @@ func newFile(f *gitdiff.File) *file {
 		isNew:       f.IsNew,
 		deleted:     f.IsDelete,
 		binary:      isBinary(f),
-		executable:  f.NewMode&0o100 != 0,
+		executable:  f.NewMode&executableBit != 0,
 		link:        cmp.Or(f.NewMode, f.OldMode) == unidiff.SymlinkMode,
 		modeChanged: changesMode(f),
 	}
