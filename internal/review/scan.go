@@ -75,19 +75,83 @@ func MasksIn(content string) []string { return secrets.MasksOf(content) }
 
 // newSecrets drops the findings on credentials that the base had already, and on
 // text that only quotes a mask.
-func (s *Subject) newSecrets(found []Finding, quoted []string) []Finding {
+func (s *Subject) newSecrets(found []Finding, quoted []string) (kept []Finding) {
 	if len(found) == 0 {
 		return nil
 	}
 	harmless := setOf(quoted)
-	for _, f := range s.changed {
-		for l := range f.lines() {
-			for _, mask := range MasksIn(l.text) {
-				harmless[mask] = harmless[mask] || l.op == '-'
-			}
+	firstNames := s.firstNames()
+	histories := s.secretHistories(firstNames)
+	for secret, h := range histories {
+		if !h.introduced || h.gain < 0 {
+			harmless[secret.mask] = true
 		}
 	}
-	return onePerKey(slices.DeleteFunc(found, func(f Finding) bool { return harmless[f.Quote] }))
+	reported := map[secretInFile]bool{}
+	found = slices.DeleteFunc(found, func(f Finding) bool { return harmless[f.Quote] })
+	for _, f := range onePerKey(found) {
+		secret := secretInFile{firstNames[f.File], f.Quote}
+		if reported[secret] {
+			continue
+		}
+		reported[secret] = true
+		if histories[secret].gain == 0 {
+			f.Line = 0
+			f.EndLine = 0
+			f.Anchored = false
+			f.Fix = "A later patch takes it out, but it stays in the history. Rewrite those commits. If it was ever pushed, revoke it."
+		}
+		kept = append(kept, f)
+	}
+	return kept
+}
+
+// A secretInFile is a secret's mask, with the first name of a file that holds it.
+type secretInFile struct{ file, mask string }
+
+// A secretHistory is what the patches of a change do to a secret in one file. It does
+// not depend on their order, since git show puts the newest first.
+type secretHistory struct {
+	// gain is how many more copies are added than removed.
+	gain int
+	// introduced says that some patch adds a copy and removes none.
+	introduced bool
+}
+
+func (s *Subject) secretHistories(firstNames map[string]string) map[secretInFile]secretHistory {
+	histories := map[secretInFile]secretHistory{}
+	for _, f := range s.changed {
+		added := f.countMasks('+')
+		removed := f.countMasks('-')
+		for mask, copies := range added {
+			secret := secretInFile{firstNames[f.path], mask}
+			h := histories[secret]
+			h.gain += copies
+			h.introduced = h.introduced || removed[mask] == 0
+			histories[secret] = h
+		}
+		for mask, copies := range removed {
+			secret := secretInFile{firstNames[f.path], mask}
+			h := histories[secret]
+			h.gain -= copies
+			histories[secret] = h
+		}
+	}
+	return histories
+}
+
+// countMasks counts each mask in the lines that f adds, with op +, or removes, with op -.
+func (f *file) countMasks(op byte) map[string]int {
+	counts := map[string]int{}
+	for l := range f.lines() {
+		if l.op != op {
+			continue
+		}
+		for _, mask := range MasksIn(l.text) {
+			counts[mask]++
+		}
+	}
+	return counts
 }
 
 // onePerKey keeps the first finding on each private key, which has a mask for each of its lines.

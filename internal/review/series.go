@@ -1,6 +1,9 @@
 package review
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // A series is the patches that change one path, from some patch on.
 type series struct {
@@ -17,6 +20,15 @@ func laterPatches(files []*file) map[*file]*series {
 		byPath[f.path] = &series{f, later[f]}
 	}
 	return later
+}
+
+// firstNames maps each path of the change to the name that its file had before any rename.
+func (s *Subject) firstNames() map[string]string {
+	names := map[string]string{}
+	for _, f := range s.changed {
+		names[f.path] = cmp.Or(names[f.from], f.from)
+	}
+	return names
 }
 
 // finalNumber returns where a line stands once every patch is applied.
