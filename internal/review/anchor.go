@@ -19,6 +19,8 @@ type index struct {
 	shown map[string]*sides
 	// whole holds the files that have been read from the tree. One that is not there is nil.
 	whole map[string]*side
+	// cells holds the code of the notebooks that have been read from the tree.
+	cells map[string][]cell
 }
 
 // sides holds what a subject shows of a file.
@@ -33,7 +35,7 @@ type side struct {
 }
 
 func newIndex(s *Subject, tree *Tree) *index {
-	x := &index{subject: s, tree: tree, shown: map[string]*sides{}, whole: map[string]*side{}}
+	x := &index{subject: s, tree: tree, shown: map[string]*sides{}, whole: map[string]*side{}, cells: map[string][]cell{}}
 	later := laterPatches(s.files)
 	for _, f := range s.files {
 		if x.shown[f.path] == nil {
@@ -206,13 +208,15 @@ func (x *index) resolve(name string) []string {
 			return []string{p}
 		}
 	}
-	return x.endingIn(plain)
+	return endingIn(x.paths, plain)
 }
 
-// endingIn returns the shown paths that are name with some folders before it.
-func (x *index) endingIn(name string) []string {
-	return slices.DeleteFunc(slices.Clone(x.paths), func(p string) bool { return !strings.HasSuffix(p, "/"+name) })
+// endingIn returns the paths that are name, or name with some folders before it.
+func endingIn(paths []string, name string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(p string) bool { return !strings.HasSuffix("/"+p, "/"+name) })
 }
+
+func (x *index) shows(name string) bool { return x.shown[name] != nil }
 
 // withoutLine takes the line off a name such as "a.py:3" or "a.py:3-5".
 func withoutLine(name string) string {

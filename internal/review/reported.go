@@ -3,7 +3,6 @@ package review
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -47,28 +46,22 @@ func excerpt(output string) string { return text.Ends(strings.TrimSpace(output),
 func (r *Review) Analyse(name string, a Analysis) {
 	r.Check(name, true, "")
 	var found []Finding
-	var unplaced, ambiguous []string
+	var unplaced []string
+	paths := r.index.analysedPaths(a)
 	for _, d := range a.Results {
-		if d.File == "" && d.Severity == P0 {
+		var places []place
+		for _, file := range paths[d.File] {
+			places = append(places, r.index.placesIn(file, d)...)
+		}
+		switch {
+		case slices.ContainsFunc(places, r.index.isAdded):
+			found = append(found, r.index.findingOf(d, places))
+		case d.Severity != P0:
+		case d.File == "":
 			unplaced = append(unplaced, d.Message)
+		case d.Line == 0 && slices.ContainsFunc(paths[d.File], r.index.shows):
+			unplaced = append(unplaced, d.File+": "+d.Message)
 		}
-		files := r.index.changedPaths(d.File)
-		for _, file := range files {
-			f, isInChange := r.index.findingOf(d, file)
-			switch {
-			case isInChange && len(files) > 1:
-				ambiguous = append(ambiguous, d.File)
-			case !isInChange && d.Line == 0 && d.Severity == P0:
-				unplaced = append(unplaced, file+": "+d.Message)
-			}
-			if isInChange {
-				found = append(found, f)
-			}
-		}
-	}
-	if len(ambiguous) > 0 {
-		r.Note(fmt.Sprintf("%s names %s, which fits several changed files, so its results count for each. Have it print paths from the project's top.",
-			name, oneLine(ambiguous[0])))
 	}
 	if len(unplaced) > 0 {
 		r.Note(fmt.Sprintf("%s gives no line for %d of its errors, so those do not count. The first is: %s", name, len(unplaced), oneLine(unplaced[0])))
@@ -81,48 +74,30 @@ func (r *Review) Analyse(name string, a Analysis) {
 	r.report(analyserPrefix+name, checkPrefix+name, name+" no longer reports it.", found)
 }
 
-// findingOf places a result in a changed file, if it is on a line that the change adds.
-func (x *index) findingOf(d Diagnostic, file string) (Finding, bool) {
-	shown := x.shown[file]
-	if d.Line == 0 && len(shown.before.lines) == 0 { // it is about a whole file, which is new
-		d.Line = 1
-	}
-	lines := shown.after.between(d.Line, max(d.EndLine, d.Line))
-	if !slices.ContainsFunc(lines, func(l line) bool { return l.op == '+' }) {
-		return Finding{}, false
-	}
+// findingOf returns the finding for a result that is in one of some places. If there are
+// several, it is blamed on none of them. It still counts, or an error could pass unseen.
+func (x *index) findingOf(d Diagnostic, places []place) Finding {
 	f := Finding{Severity: d.Severity, Issue: d.Message, Fix: cmp.Or(d.Fix, "Mend the cause, without turning the rule off.")}
 	if d.Rule != "" {
 		f.Issue = fmt.Sprintf("%s (%s)", d.Message, d.Rule)
 	}
-	f.placeAt(file, lines)
-	return f, true
-}
-
-// changedPaths returns the changed files that an analyser may mean. One that ran
-// in a subfolder leaves out the start of each path, and one in a container adds its own.
-func (x *index) changedPaths(name string) []string {
-	if path.IsAbs(name) {
-		for name != "" && x.shown[name] == nil && x.tree.raw(name) == nil {
-			var folder string
-			folder, name, _ = strings.Cut(name, "/")
-			if isDependency(folder) {
-				return nil
-			}
-		}
+	first := places[0]
+	if len(places) == 1 {
+		f.placeAt(first.file, x.linesAt(first))
+		return f
 	}
-	if x.shown[name] != nil {
-		return []string{name}
+	var names []string
+	for _, p := range places {
+		names = append(names, fmt.Sprintf("%s:%d", p.file, p.First))
 	}
-	if x.tree.raw(name) != nil {
-		return nil
+	doubt := "It is at " + text.Clip(strings.Join(names, " or "), 300) + "."
+	if first.file == places[len(places)-1].file {
+		f.File = first.file
+	} else {
+		doubt += " Have the analyser print paths from the project's top."
 	}
-	return x.endingIn(name)
-}
-
-// isDependency reports whether a folder of this name holds other people's code.
-func isDependency(folder string) bool {
-	return slices.Contains([]string{"site-packages", "dist-packages", "node_modules", "mod", "include"}, folder)
+	f.Fix = doubt + " " + f.Fix
+	return f
 }
 
 // report takes all that a program finds in this round. No agent rules on such a
