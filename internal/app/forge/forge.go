@@ -24,6 +24,7 @@ type client interface {
 	// addThreads may have added some of them when it fails.
 	addThreads(ctx context.Context, p Pull, threads []thread) error
 	edit(ctx context.Context, c comment, body string) error
+	remove(ctx context.Context, c comment) error
 	// resolve marks the thread that c opens as resolved, or as not.
 	resolve(ctx context.Context, c comment, resolved bool) error
 	// setStatus replaces the status of a commit of p.

@@ -156,6 +156,11 @@ func (g *giteaForge) edit(ctx context.Context, c comment, body string) error {
 	return err
 }
 
+func (g *giteaForge) remove(ctx context.Context, c comment) error {
+	_, err := g.api(ctx).DeleteIssueComment(g.owner, g.repo, c.id)
+	return err
+}
+
 // resolve is not found on a server older than Gitea 1.26.
 func (g *giteaForge) resolve(ctx context.Context, c comment, resolved bool) (err error) {
 	if resolved {

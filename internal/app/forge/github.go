@@ -107,6 +107,15 @@ func (g *gitHub) edit(ctx context.Context, c comment, body string) (err error) {
 	return err
 }
 
+func (g *gitHub) remove(ctx context.Context, c comment) (err error) {
+	if c.onLine {
+		_, err = g.api.PullRequests.DeleteComment(ctx, g.owner, g.repo, c.id)
+	} else {
+		_, err = g.api.Issues.DeleteComment(ctx, g.owner, g.repo, c.id)
+	}
+	return err
+}
+
 func (g *gitHub) resolve(ctx context.Context, c comment, resolved bool) error {
 	if g.threads[c.thread] == "" {
 		if err := g.findThreads(ctx); err != nil {

@@ -108,6 +108,11 @@ func (g *gitLab) edit(ctx context.Context, c comment, body string) error {
 	return err
 }
 
+func (g *gitLab) remove(ctx context.Context, c comment) error {
+	_, err := g.api.Notes.DeleteMergeRequestNote(g.project, g.number, c.id, gitlab.WithContext(ctx))
+	return err
+}
+
 func (g *gitLab) resolve(ctx context.Context, c comment, resolved bool) error {
 	opts := &gitlab.ResolveMergeRequestDiscussionOptions{Resolved: &resolved}
 	_, _, err := g.api.Discussions.ResolveMergeRequestDiscussion(g.project, g.number, c.thread, opts, gitlab.WithContext(ctx))

@@ -1,7 +1,9 @@
 package forge
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/convoke/convoke/internal/record"
@@ -61,6 +63,8 @@ type page struct {
 	summary *comment
 	// threads are the first comments of Convoke's threads, by their findings' keys.
 	threads map[string]postedThread
+	// copies are those that repeat the summary or a thread.
+	copies []comment
 	// others are the comments that Convoke did not write.
 	others []comment
 }
@@ -79,23 +83,28 @@ type postedThread struct {
 	text string
 }
 
-// pageOf sorts comments by what they are. It keeps the oldest, if two jobs that
-// ran at once have each posted the same thing.
+// pageOf sorts comments by what they are. If two jobs that ran at once have each
+// posted the same thing, the lower id counts. So no two jobs remove each other's.
 func pageOf(comments []comment, self account) page {
 	p := page{threads: map[string]postedThread{}}
+	var marked []comment
 	for _, c := range comments {
-		own := c.author.id == self.id
-		switch m := threadMarker.FindStringSubmatch(c.body); {
-		case own && m != nil:
-			if _, seen := p.threads[m[1]]; !seen {
-				p.threads[m[1]] = postedThread{comment: c, open: m[2] == "open", text: c.body[len(m[0]):]}
-			}
-		case own && !c.onLine && strings.HasPrefix(c.body, summaryMarker):
-			if p.summary == nil {
-				p.summary = &c
-			}
-		default:
+		isSummary := !c.onLine && strings.HasPrefix(c.body, summaryMarker)
+		if c.author.id == self.id && (isSummary || threadMarker.MatchString(c.body)) {
+			marked = append(marked, c)
+		} else {
 			p.others = append(p.others, c)
+		}
+	}
+	slices.SortFunc(marked, func(a, b comment) int { return cmp.Compare(a.id, b.id) })
+	for _, c := range marked {
+		switch m := threadMarker.FindStringSubmatch(c.body); {
+		case m == nil && p.summary == nil:
+			p.summary = &c
+		case m != nil && p.threads[m[1]].body == "":
+			p.threads[m[1]] = postedThread{comment: c, open: m[2] == "open", text: c.body[len(m[0]):]}
+		default:
+			p.copies = append(p.copies, c)
 		}
 	}
 	return p

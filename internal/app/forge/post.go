@@ -124,9 +124,6 @@ func (p *posting) post(ctx context.Context) (err error) {
 	if err := p.refresh(ctx); err != nil {
 		return err
 	}
-	if p.page.state().replaces(p.Tie) {
-		return ErrOvertaken
-	}
 	// The summary goes first, since it holds every finding and the memory of what
 	// was paid for. It goes again once there are threads for it to point to.
 	steps := []func(context.Context) error{p.writeSummary, p.updateThreads, p.addThreads, p.writeSummary}
@@ -138,9 +135,23 @@ func (p *posting) post(ctx context.Context) (err error) {
 	return p.client.setStatus(ctx, p.pull, p.Head, statusOf(p.Result, p.posted.URL))
 }
 
+// refresh reads the comments, and removes those that are there twice. It follows
+// all that is added, so the slower of two jobs that post at once sees both copies.
 func (p *posting) refresh(ctx context.Context) (err error) {
 	p.page, err = p.readPage(ctx)
-	return err
+	if err != nil {
+		return err
+	}
+	for _, c := range p.page.copies {
+		// The other job may have removed it. One that may not be removed does no harm.
+		if err := p.client.remove(ctx, c); err != nil && !hasStatus(err, http.StatusNotFound, http.StatusForbidden) {
+			return err
+		}
+	}
+	if p.page.state().replaces(p.Tie) {
+		return ErrOvertaken
+	}
+	return nil
 }
 
 func (p *posting) note(format string, args ...any) {

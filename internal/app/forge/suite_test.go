@@ -39,6 +39,7 @@ func TestSuite(t *testing.T) {
 		"AModelsWordsStayText":                        aModelsWordsStayText,
 		"ACrashAfterAnyWritePostsNothingTwice":        aCrashAfterAnyWritePostsNothingTwice,
 		"LostAnswersAndRateLimitsPostNothingTwice":    lostAnswersAndRateLimitsPostNothingTwice,
+		"TwoJobsThatPostAtOnceLeaveOneCopy":           twoJobsThatPostAtOnceLeaveOneCopy,
 		"AHugeReviewFits":                             aHugeReviewFits,
 		"AHeadThatMovedGetsNoComments":                aHeadThatMovedGetsNoComments,
 		"BadTokensAndNumbersAreRefusedWithANextStep":  badTokensAndNumbersAreRefusedWithANextStep,
@@ -168,9 +169,16 @@ func isWrite(r *http.Request) bool {
 	if !strings.HasSuffix(r.URL.Path, "/graphql") {
 		return r.Method != http.MethodGet
 	}
+	return strings.Contains(bodyOf(r), "mutation")
+}
+
+func bodyOf(r *http.Request) string {
+	if r.GetBody == nil {
+		return ""
+	}
 	body, _ := r.GetBody()
 	data, _ := io.ReadAll(body)
-	return strings.Contains(string(data), "mutation")
+	return string(data)
 }
 
 func eachFindingIsPostedOnceInItsPlace(s *scene) {
@@ -481,6 +489,36 @@ func lostAnswersAndRateLimitsPostNothingTwice(s *scene) {
 	if want := []time.Duration{7 * time.Second, 2 * time.Second, 4 * time.Second}; !slices.Equal(s.waits, want) {
 		s.Errorf("waited %v, want %v", s.waits, want)
 	}
+}
+
+// race posts a review, and lets another job act between its reading and its first
+// request that holds some text.
+func (s *scene) race(r Review, text string, other func()) error {
+	s.between = func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if s.between != nil && strings.Contains(bodyOf(req), text) {
+			s.between = nil
+			other()
+		}
+		return next.RoundTrip(req)
+	}
+	_, err := s.as(forgetest.Bot).Post(s.Context(), r)
+	return err
+}
+
+func twoJobsThatPostAtOnceLeaveOneCopy(s *scene) {
+	all := []review.Finding{s.finding("a1", 5, 5), s.finding("b2", 6, 6), s.finding("c3", 25, 25)}
+	r := s.review(all[0])
+	unaware := s.review()
+	unaware.Tie.ID = "TWO"
+	if err := s.race(unaware, "convoke:summary", func() { s.post(r) }); !errors.Is(err, ErrOvertaken) {
+		s.Errorf("the slower of two reviews got %v", err)
+	}
+	s.shows(1, "failure")
+
+	r = s.review(all...)
+	s.must(s.race(r, "convoke:finding", func() { s.post(r) }))
+	s.shows(3, "failure")
+	s.holds(s.Summary().Body, "3 P0", "!Mend")
 }
 
 func aHugeReviewFits(s *scene) {

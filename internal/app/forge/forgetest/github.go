@@ -30,6 +30,8 @@ func GitHub() Forge {
 		s.handle("POST"+repo+"pulls/1/reviews", g.review)
 		s.handle("PATCH"+repo+"issues/comments/{id}", g.edit(false))
 		s.handle("PATCH"+repo+"pulls/comments/{id}", g.edit(true))
+		s.handle("DELETE"+repo+"issues/comments/{id}", s.remove(func(c *Comment) bool { return c.Path == "" }))
+		s.handle("DELETE"+repo+"pulls/comments/{id}", s.remove(func(c *Comment) bool { return c.Path != "" }))
 		s.handle("POST"+repo+"statuses/{commit}", g.status)
 		s.handle("POST /api/graphql", g.graphQL)
 		return p

@@ -29,6 +29,7 @@ func GitLab() Forge {
 		s.handle("POST"+project+"merge_requests/1/discussions", g.addDiscussion)
 		s.handle("PUT"+project+"merge_requests/1/notes/{id}", g.edit)
 		s.handle("PUT"+project+"merge_requests/1/discussions/{id}", g.resolve)
+		s.handle("DELETE"+project+"merge_requests/1/notes/{id}", s.remove(func(*Comment) bool { return true }))
 		s.handle("POST"+project+"statuses/{commit}", g.status)
 		return p
 	}}

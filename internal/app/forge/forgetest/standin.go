@@ -38,6 +38,7 @@ type standIn struct {
 	mu                 sync.Mutex
 	title, description string
 	comments           []*Comment
+	added              int64 // how many comments there have been
 	statuses           map[string]string
 	refuse             func(*http.Request) int
 }
@@ -144,9 +145,25 @@ func (s *standIn) paged(c call, all []object) (int, any) {
 }
 
 func (s *standIn) add(c Comment) *Comment {
-	c.ID = 5_000_000_000 + int64(len(s.comments))
+	c.ID = 5_000_000_000 + s.added
+	s.added++
 	s.comments = append(s.comments, &c)
 	return &c
+}
+
+// remove serves a request to delete a comment, if it is of a kind that the route takes.
+func (s *standIn) remove(takes func(*Comment) bool) func(call) (int, any) {
+	return func(c call) (int, any) {
+		comment := s.find(c.PathValue("id"))
+		switch {
+		case comment == nil || !takes(comment):
+			return refusal(http.StatusNotFound, "Not Found")
+		case comment.Author != c.who:
+			return refusal(http.StatusForbidden, "Forbidden")
+		}
+		s.comments = slices.DeleteFunc(s.comments, func(other *Comment) bool { return other == comment })
+		return http.StatusNoContent, nil
+	}
 }
 
 // find returns nil if no comment has that id.
