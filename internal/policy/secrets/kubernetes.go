@@ -2,75 +2,74 @@ package secrets
 
 import "strings"
 
+// kindKubernetes has gitleaks' name, and serves for a Secret in JSON too.
 const kindKubernetes = "kubernetes-secret-yaml"
 
-// findKubernetesData finds each value under data in a Secret, whatever its name. All are in base64.
+// A secretEntry is one key of a Kubernetes Secret, and its value.
+type secretEntry struct{ key, value string }
+
+// isSecretIn reports whether the entry is to be masked in this section of a Secret.
+// What is in base64 always is. Under stringData, settings and placeholders stay readable.
+func (e secretEntry) isSecretIn(section string) bool {
+	value := e.value
+	switch section {
+	case "data":
+		return len(value) >= 8 && forward(value, 0, len(value), isBase64) == len(value)
+	case "stringData":
+		if len(value) < 6 || len(value) < 8 && !hasDigit(value) {
+			return false
+		}
+		isEncrypted := strings.HasPrefix(value, "ENC[") // by SOPS
+		return !isEncrypted && !namesSetting(e.key) && !isPlaceholder(value) && !isPlace(value) && !HasMask(value)
+	}
+	return false
+}
+
+// findKubernetesData finds the values of the Secrets in a text, whatever their names.
 func findKubernetesData(text string) (spans []Span) {
 	read := 0
-	for at := range occurrences(text, "kind: Secret") {
-		if at < read || isName(byteAt(text, at+len("kind: Secret"))) {
+	hasJSON := false
+	for at := range occurrences(text, "Secret") {
+		word := text[at:forward(text, at, 16, isName)]
+		keyEnd := backward(text, at, 8, func(c byte) bool { return isBlank(c) || isQuote(c) || c == ':' })
+		if word != "Secret" && word != "SecretList" || !strings.HasSuffix(text[:keyEnd], "kind") {
 			continue
 		}
-		lineStart := backward(text, at, 80, func(c byte) bool { return c != '\n' })
-		lead := text[lineStart:at]
-		o := yamlObject{depth: len(lead), prefix: len(strings.TrimRight(strings.TrimSuffix(lead, "- "), " "))}
-		start := o.start(text, lineStart, max(read, at-margin))
-		var found []Span
-		found, read = o.dataValues(text[:min(len(text), at+margin)], start)
-		spans = append(spans, found...)
-		read = max(read, at)
+		if text[keyEnd] != ':' {
+			hasJSON = true
+		} else if at >= read && word == "Secret" {
+			found, end := findInYAMLSecret(text, read, keyEnd-len("kind"))
+			spans = append(spans, found...)
+			read = max(end, at)
+		}
+	}
+	if hasJSON {
+		spans = append(spans, findInJSONSecrets(text)...)
 	}
 	return spans
 }
 
-// A yamlObject is known by the column of its keys.
-type yamlObject struct {
-	depth int
-	// prefix is the width of what stands before each line, such as its number or the sign of a diff.
-	prefix int
-}
-
-// keyOf returns the column at which a line's key starts, and whether the line starts an
-// object or lies outside this one.
-func (o yamlObject) keyOf(line string) (column int, isEdge bool) {
-	rest := line[min(o.prefix, len(line)):]
-	indent := len(line) - len(strings.TrimLeft(rest, " "))
-	code := strings.TrimSpace(rest)
-	isOutside := indent < o.depth && code != "" && code[0] != '#'
-	return len(line) - len(strings.TrimLeft(rest, " -")), isOutside || strings.HasPrefix(rest, "---")
-}
-
-// start returns the first line of the object, which has the line at text[at].
-func (o yamlObject) start(text string, at, limit int) int {
-	for at > limit {
-		line, _, _ := strings.Cut(text[at:], "\n")
-		if _, isEdge := o.keyOf(line); isEdge {
-			break
+// addKubernetesEntries adds to found what is to be masked of the Secrets in a plain JSON
+// value. listed says that v is among the items of a SecretList, which do not give their kind.
+func addKubernetesEntries(found map[secretEntry]bool, v any, listed bool) {
+	switch v := v.(type) {
+	case []any:
+		for _, item := range v {
+			addKubernetesEntries(found, item, listed)
 		}
-		at = limit + strings.LastIndexByte(text[limit:at-1], '\n') + 1
-	}
-	return at
-}
-
-// dataValues reads the object that starts at text[start], and returns where that ends.
-func (o yamlObject) dataValues(text string, start int) (spans []Span, end int) {
-	end = start
-	inData := false
-	for line := range strings.Lines(text[start:]) {
-		column, isEdge := o.keyOf(line)
-		code, _, _ := strings.Cut(strings.TrimRight(line[column:], " \t\r\n"), " #")
-		value := strings.Trim(code[strings.LastIndexByte(code, ' ')+1:], `"'`)
-		switch {
-		case isEdge && end > start:
-			return spans, end
-		case code == "" || code[0] == '#':
-		case column <= o.depth:
-			inData = code == "data:"
-		case inData && len(value) >= 8 && forward(value, 0, len(value), isBase64) == len(value):
-			at := end + column + strings.LastIndex(code, value)
-			spans = append(spans, Span{at, at + len(value), kindKubernetes})
+	case map[string]any:
+		for section, content := range v {
+			if !listed && v["kind"] != "Secret" {
+				addKubernetesEntries(found, content, v["kind"] == "SecretList")
+				continue
+			}
+			entries, _ := content.(map[string]any)
+			for key, value := range entries {
+				text, _ := value.(string)
+				if e := (secretEntry{key, text}); e.isSecretIn(section) {
+					found[e] = true
+				}
+			}
 		}
-		end += len(line)
 	}
-	return spans, end
 }

@@ -160,7 +160,14 @@ func noiseAt(text string, at int) int {
 // Value masks the strings and keys of a plain JSON value, reading each string
 // together with its key. It does not change v, and the result may share parts with it.
 func (m *Masker) Value(v any) any {
-	masked, changed := rewrite("", v, m.field)
+	inSecrets := map[secretEntry]bool{}
+	addKubernetesEntries(inSecrets, v, false)
+	masked, changed := rewrite("", v, func(key, text string) string {
+		if inSecrets[secretEntry{key, text}] {
+			return m.mask(text, func(text string) []Span { return append(m.find(text), Span{0, len(text), kindKubernetes}) })
+		}
+		return m.field(key, text)
+	})
 	if !changed {
 		return masked
 	}
@@ -184,8 +191,8 @@ func (m *Masker) field(key, text string) string {
 	lead := key + `: "`
 	return m.mask(text, func(text string) []Span {
 		spans := m.find(text)
-		if name := readName(key); !strings.Contains(text, "\n") && name.holdsSecret(text) {
-			spans = append(spans, Span{0, len(text), name.kind})
+		if !strings.Contains(text, "\n") {
+			spans = append(spans, readName(key).secretsIn(text, Span{End: len(text)})...)
 		}
 		for _, s := range findPatterns(lead+text+`"`, false) {
 			if s.End > len(lead) {

@@ -268,6 +268,9 @@ rules:
 				if f.RuleID == kindGeneric { // it takes any name near "key", and has a test of its own
 					continue
 				}
+				if f.RuleID == "sourcegraph-access-token" && len(f.Secret) == 40 { // it takes any commit, so that needs a name
+					masked = m.Text("SOURCEGRAPH_TOKEN=" + f.Secret)
+				}
 				exercised[f.RuleID] = true
 				if strings.Contains(masked, f.Secret) && (len(f.Secret) >= 8 || masked == text) {
 					t.Errorf("%s: %q is left in %q", f.RuleID, f.Secret, masked)
@@ -284,6 +287,7 @@ rules:
 func FuzzMask(f *testing.F) {
 	for _, seed := range []string{githubToken + githubToken, "token=" + looseKey, keyBegin + keyBody + keyEnd,
 		"@@ -1 +1 @@\n-a://b:c@d\n+open sesame\r\n", "a@b.cd +12345678901 http://a.test", "curl -u 'abc:de\nf'",
+		"docker login \\\n -p 'Zx81!kk' -p", `API_KEYS=["a1b2c3d4e5", x]`, `{"kind":"Secret","stringData":{"a":"Zx81!kk"}}`, "kind: Secret\nstringData:\n  a: 'Zx81!kk'",
 		"+- kind: Secret\n+  data:\n+    a: \"Zq7vN2xK\" # b\n---\n", `"password = \"Zx81!kk\"\n", pw = """Zx81!kk"""`} {
 		f.Add(seed)
 	}

@@ -8,6 +8,10 @@ import (
 // longestLiteral bounds a value that is known only by its name.
 const longestLiteral = 4096
 
+// longToken is the length from which a value is not searched for more names.
+// That keeps the work linear in a long token full of them.
+const longToken = 256
+
 // nameKeywords are the parts of a name at which [appendNamed] is worth calling.
 var nameKeywords = []string{"pass", "pw", "secret", "key", "token", "cred", "auth", "identified"}
 
@@ -15,13 +19,13 @@ var nameKeywords = []string{"pass", "pw", "secret", "key", "token", "cred", "aut
 // is a credential. It knows the syntax of dotenv, YAML, JSON, XML, code, SQL,
 // command lines and connection strings. It also returns how far it has read.
 func appendNamed(spans []Span, text string, at int) (_ []Span, read int) {
-	start := backward(text, at, nameReach, isName)
 	end := forward(text, at, nameReach, isName)
-	if strings.IndexByte("\"'`=:] \t\r\n(>,<", byteAt(text, end)) < 0 || insideMask(text, at) {
+	if strings.IndexByte("\"'`=:] \t\r\n(>,<", byteAt(text, end)) < 0 {
 		return spans, end
 	}
+	start := backward(text, at, nameReach, isName)
 	a := bindingAt(text, start, end)
-	if a.value == 0 || isInAddress(text, start, end) {
+	if a.value == 0 || insideMask(text, at) || isInAddress(text, start, end) {
 		return spans, end
 	}
 	n := readName(text[start:end])
@@ -31,6 +35,13 @@ func appendNamed(spans []Span, text string, at int) (_ []Span, read int) {
 	if n.kind == "" || text[start:end] == "PASS" && a.operator == ":" { // as a test runner says it
 		return spans, end
 	}
+	if n.plural {
+		spans = append(spans, a.listedSecrets(n)...)
+		if tokenEnd := forward(text, a.value, longestLiteral, isToken); tokenEnd-a.value > longToken {
+			return spans, max(end, min(tokenEnd, a.bareEnd(a.value)))
+		}
+		return spans, end // an item may have a name of its own
+	}
 	s, literal := a.literal(n)
 	if literal && a.mayBeLabel {
 		value := text[s.Start:s.End]
@@ -39,7 +50,7 @@ func appendNamed(spans []Span, text string, at int) (_ []Span, read int) {
 	if literal && n.holdsSecret(text[s.Start:s.End]) {
 		return append(spans, Span{s.Start, s.End, n.kind}), s.End
 	}
-	if s.End-s.Start > 256 { // which keeps the work linear in a long token full of names
+	if s.End-s.Start > longToken {
 		return spans, s.End
 	}
 	return spans, end
@@ -187,7 +198,7 @@ func (a *binding) afterSpace(next int) {
 func (a *binding) isSetting(next int) bool {
 	end := forward(a.text, next, 256, func(c byte) bool { return !isSpace(c) })
 	value := strings.Trim(a.text[next:end], `"'`)
-	return a.standsAlone(end) && hasDigit(value) && !readsAsWords(value) && !strings.ContainsAny(value, "([{*.")
+	return hasDigit(value) && a.standsAlone(end) && !readsAsWords(value) && !strings.ContainsAny(value, "([{*.")
 }
 
 func isConstant(name string) bool {

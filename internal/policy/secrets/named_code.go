@@ -1,13 +1,16 @@
 package secrets
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // isCode reports whether a value without quotes is an expression, a type or the
 // start of a sentence.
 func (a binding) isCode(value string, n name, end int) bool {
+	isDotenv := a.tight && n.capitals
+	return a.readsAsCode(value, n, end) || !isDotenv && isChain(value, a.tight)
+}
+
+// readsAsCode judges a value by its words, and by its place on the line.
+func (a binding) readsAsCode(value string, n name, end int) bool {
 	core := strings.TrimRight(value, ",;:)]}")
 	punctuated := core != value
 	core = strings.TrimLeft(core, "&*!$@-+([{<\\")
@@ -47,10 +50,46 @@ func isExpression(rest string) bool {
 	return strings.IndexByte("([{<", rest[0]) >= 0
 }
 
+// isChain reports whether a value is well formed as names with fields, calls and indexes, as
+// s3.get_v2(k) is. Its form tells it from a password, even if its names are too short to be words.
+func isChain(value string, tight bool) bool {
+	if len(value) > longToken || !strings.ContainsAny(value, ".([>:") || !chain().MatchString(value) {
+		return false
+	}
+	for part := range strings.FieldsFuncSeq(value, func(r rune) bool { return !isAlnum(byte(r)) }) {
+		if !isNamePart(part) {
+			return false
+		}
+	}
+	if strings.ContainsAny(value, "([") {
+		return true
+	}
+	// With only dots, ab1.cd2 may as well be a password, and name=a.b_c is a line of a settings file.
+	isSnakeCase := strings.Contains(value, "_") && value == strings.ToLower(value)
+	return !tight && (isSnakeCase || mentionsCredential(value))
+}
+
+// chain matches a value up to its first space, which may come after a call's first argument.
+var chain = lazyRegexp(strings.NewReplacer("NAME", `\$?[A-Za-z_]\w*`, "ARGS", `[\w.,$&*"'()\[\]]*`).Replace(
+	`^[&*]?NAME(?:(?:\??\.|->|::)NAME|\(ARGS\)|\[ARGS\])*(?:[(\[](?:ARGS,)?|[,;)]*)$`))
+
+// isNamePart reports whether letters and digits are words, or an abbreviation such as k8s or S3.
+func isNamePart(part string) bool {
+	if len(part) <= 4 && part[1:] == strings.ToLower(part[1:]) {
+		return true
+	}
+	long := 0
+	for _, w := range words(part) {
+		if len(w) >= 3 && strings.ContainsAny(w, "aeiouy") && readsAsWords(w) {
+			long += len(w)
+		}
+	}
+	return 2*long > len(part)
+}
+
 // isVariable reports whether a word is named as a variable that holds a credential would be.
 func isVariable(word string) bool {
-	all := words(word)
-	says := slices.ContainsFunc(all, func(w string) bool { return oneOf(w, credentialWords) })
+	says := mentionsCredential(word)
 	return strings.Contains(word, "_") && (says || !hasDigit(word)) || says && !strings.ContainsAny(word, "03456789")
 }
 

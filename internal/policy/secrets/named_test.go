@@ -63,11 +63,19 @@ func TestLiteralsUnderACredentialsNameAreMaskedAndCodeIsNot(t *testing.T) {
 		"postgres://user:password@localhost", "postgres://postgres:postgres@db", "amqp://guest:guest@mq", "mysql://root:secret@db", "https://u:<password>@h", "redis://:xxxxxxxx@h",
 		"postgres://shop:shop@localhost", "https://u:pass@h", "https://u:$PASSWORD@h", "https://u:%s@h", "http://host:8080?mail=a@b.org",
 	} {
+		checkMasks(t, marked)
+	}
+}
+
+// checkMasks checks that what «» marks in each text is masked, and nothing else.
+func checkMasks(t *testing.T, texts ...string) {
+	t.Helper()
+	for _, marked := range texts {
 		text := strings.NewReplacer("«", "", "»", "").Replace(marked)
 		m := knowing()
 		got := ReplaceMasks(m.Text(text), func(mask, _ string) string { return "«" + m.Restore(mask) + "»" })
 		if got != marked {
-			t.Errorf(" got %s\nwant %s", got, marked)
+			t.Errorf("\n got %s\nwant %s", got, marked)
 		}
 	}
 }

@@ -1,6 +1,9 @@
 package secrets
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+)
 
 // A name says how likely the value under it is a credential.
 type name struct {
@@ -11,6 +14,8 @@ type name struct {
 	sure bool
 	// capitals says that it has no small letter, as with a variable of the environment.
 	capitals bool
+	// plural says that it holds a list, as API_KEYS does. Each item is judged alone.
+	plural bool
 }
 
 // The words of a name, as [oneOf] takes them.
@@ -26,6 +31,10 @@ const (
 		"request correlation trace transaction record row item object file blob bucket cache partition sort range hash primary foreign unique " +
 		"natural surrogate sequence schema routing group lookup index idx map message event task job lock version change public pub publishable " +
 		"site host ssh customer product entity resource external parent translation cancel cancellation csrf xsrf "
+	// These make a list of public keys, or of their fingerprints.
+	publicKeys = " gpg pgp authorized trusted known "
+	// A name that ends in one of these holds a commit or a checksum, which looks as random as a key.
+	commitWords = " commit sha rev revision ref version release checksum digest "
 	// A variable whose name ends in one of these says where a credential is, or how it is used.
 	settingWords = " region file path dir tmpdir home host port user username name profile type method mode env "
 )
@@ -45,13 +54,17 @@ func readName(text string) name {
 	if len(all) > 1 {
 		before = all[len(all)-2]
 	}
+	plural := oneOf(last, " keys apikeys tokens secrets passwords ")
+	if plural {
+		last = strings.TrimSuffix(last, "s")
+	}
 	for _, ending := range []string{"password", "passwd", "secret", "token", "key"} { // as in PGPASSWORD and apikey
 		if start, ok := strings.CutSuffix(last, ending); ok && start != "" && (ending != "key" || oneOf(start, secretKeys)) {
 			last = ending
 			before = start
 		}
 	}
-	n := name{kind: kindGeneric, capitals: text == strings.ToUpper(text)}
+	n := name{kind: kindGeneric, capitals: !strings.ContainsFunc(text, unicode.IsLower), plural: plural}
 	switch {
 	case oneOf(last, " password passwd passphrase passcode requirepass "):
 		n.kind = kindPassword
@@ -60,8 +73,8 @@ func readName(text string) name {
 		n.kind = kindPassword
 		n.sure = !oneOf(before, " first second next last by render compiler old ") && (before != "" || last != "pass" || n.capitals)
 	case last == "secret":
-		n.sure = !oneOf(before, " existing pull ") // in Kubernetes, those mostly hold the name of one
-	case (last == "key" || last == "token") && oneOf(before, ordinaryKeys):
+		n.sure = !oneOf(before, " existing pull ") && (!plural || n.capitals) // in Kubernetes and Compose, those mostly hold names
+	case (last == "key" || last == "token") && oneOf(before, ordinaryKeys), plural && oneOf(before, publicKeys):
 		return name{}
 	case last == "key":
 		n.sure = oneOf(before, secretKeys)
@@ -70,14 +83,17 @@ func readName(text string) name {
 	case !oneOf(last, " auth credential credentials creds ") && !isQualified(all):
 		return name{}
 	}
+	if plural && last != "secret" && !n.sure && !n.capitals { // in code, lists of keys and tokens mostly hold names and hashes
+		return name{}
+	}
 	return n
 }
 
 // isQualified reports whether a name says which of several credentials it holds, as DB_PASSWORD_QA does.
 func isQualified(all []string) bool {
-	const aboutOne = " id ids hash hashed sha digest checksum arn version url uri ref prefix salt "
+	const aboutOne = " id ids hash hashed arn url uri prefix salt "
 	last := all[len(all)-1]
-	if oneOf(last, aboutOne) || oneOf(last, settingWords) {
+	if oneOf(last, aboutOne) || oneOf(last, commitWords) || oneOf(last, settingWords) {
 		return false
 	}
 	start := " " + strings.Join(all[:len(all)-1], " ") + " "
@@ -96,8 +112,26 @@ func (n name) holdsSecret(value string) bool {
 		return false
 	case !n.sure:
 		return looksRandom(value) && !isUUID(value) || n.capitals && isUUID(value) && n.kind == kindGeneric
+	case n.plural && (len(value) < 8 || !hasDigit(value) || strings.Trim(value, "0123456789_") == ""):
+		return looksRandom(value)
 	}
-	return !isPlaceholder(value) && !isProse(value) && !isPlace(value)
+	isLabel := isPhrase(value) && mentionsCredential(value) // as in PASSWORD = "password_field"
+	return !isLabel && !isPlaceholder(value) && !isProse(value) && !isPlace(value)
+}
+
+// secretsIn returns the credentials in a literal under this name, which is at text[s.Start:s.End].
+func (n name) secretsIn(text string, s Span) (spans []Span) {
+	for at := s.Start; at < s.End; {
+		end := s.End
+		if n.plural {
+			end = forward(text, at, s.End-at, func(c byte) bool { return !partsItems(c) && !isQuote(c) })
+		}
+		if n.holdsSecret(text[at:end]) {
+			spans = append(spans, Span{at, end, n.kind})
+		}
+		at = end + 1
+	}
+	return spans
 }
 
 // isProse tells a label such as "Must not be blank." from a passphrase.

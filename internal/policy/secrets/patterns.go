@@ -54,13 +54,12 @@ var ownPatterns = []pattern{
 		regex: `(?m)(?:^|\s)[\w.*/+-]+:(?:\d{4}|\*):[\w*-]+:[\w.@*-]+:((?:[^\s:\\]|\\.){4,})\r?$`, guessed: true},
 	{kind: "url-password", keywords: []string{"@tcp(", "@unix("}, outline: inToken, shortest: 8, // as Go's MySQL driver takes it
 		regex: `\w:([^\s'"\x60]+)@(?:tcp|unix)\(`, guessed: true},
-	{kind: kindPassword, keywords: []string{"mysql", "mariadb"}, outline: nearby, notWord: true, guessed: true,
-		regex:       `\b(?:mysql|mariadb)(?:-?dump|-?admin)? (?:[^\n;&|]* )?-p(?:'([^'\n]{6,})'|"([^"$\n]{6,})"|([^\s'"\x60$;&|\\]{6,}))`,
-		allowSecret: `^[\d.]+:[\d:]+$`}, // the ports of a container with that name
 	{kind: kindPassword, keywords: []string{`variable "`}, outline: nearby, notWord: true, guessed: true, // Terraform
 		regex: `variable "[\w-]*(?:password|_pass|secret|(?:api|access|secret)_key|(?:api|access|auth)_token)" \{(?:[^{}]|\{[^{}]*\})*?\bdefault\s*=\s*"([^"\s]{6,})"`},
 	{kind: "url-password", keywords: []string{"jdbc:oracle"}, outline: inToken, shortest: 12,
 		regex: `jdbc:oracle:\w+:\w+/([^\s'"@]+)@`, guessed: true},
+	{kind: "url-signature", keywords: []string{"sig=", "signature="}, outline: inToken, shortest: 24, entropy: 3, notWord: true, guessed: true,
+		regex: `(?i)(?:[?&]|&amp;|\\u0026)(?:sig|(?:x-\w+-)?signature)=([\w%+/=~-]{20,})|\bsig=([\w%+/=]{20,})&s[a-z]+=`},
 	{kind: "bearer-token", keywords: []string{"authorization"}, outline: nearby, entropy: 3, notWord: true,
 		regex: `(?i)authorization ?["']?\]?[ \t]*[:=,][ \t]*["']?(?:bearer|basic|token) ([\w.~+/-]{12,}=*)`},
 }
@@ -82,7 +81,8 @@ type index struct {
 
 type keyword struct {
 	text    string
-	matcher *matcher // nil for a part of a credential's name
+	matcher *matcher // nil for a part of a credential's name, and for a flag
+	isFlag  bool
 }
 
 // trigram adds a byte to a rolling hash. Five bits do not tell upper case from lower.
@@ -97,12 +97,17 @@ var secretIndex = sync.OnceValue(func() *index {
 	for _, k := range nameKeywords {
 		x.addKeyword(keyword{text: k})
 	}
+	for flag := range passwordFlags {
+		for _, before := range []string{" ", "\t", "\n", `"`, "'"} {
+			x.addKeyword(keyword{text: before + flag, isFlag: true})
+		}
+	}
 	for _, table := range [][]pattern{gitleaksPatterns, ownPatterns} {
 		for i := range table {
 			m := &matcher{pattern: &table[i]}
 			x.kinds[m.kind] = m.certain()
 			for _, k := range m.keywords {
-				x.addKeyword(keyword{k, m})
+				x.addKeyword(keyword{text: k, matcher: m})
 			}
 		}
 	}
@@ -113,7 +118,7 @@ var secretIndex = sync.OnceValue(func() *index {
 func (p *pattern) certain() bool {
 	const (
 		// These have a form, but anyone makes them, or they are meant to be public.
-		harmless = " jwt url-password flutterwave-public-key "
+		harmless = " jwt url-password url-signature flutterwave-public-key "
 		// These have a prefix of their own, though their patterns look around them.
 		prefixed = " airtable-personnal-access-token azure-ad-client-secret gocardless-api-token new-relic-insert-key " +
 			"new-relic-user-api-key openshift-user-token perplexity-api-key sentry-org-token typeform-api-token "
@@ -159,44 +164,15 @@ func findSecrets(text string) []Span {
 		start := end + strings.LastIndexByte(text[end:end+n], '\n') + 1
 		line, _, _ := strings.Cut(text[start:], "\n")
 		end = start + len(line)
-		found := findPatterns(blankEscapes(line), true)
-		if strings.Contains(line, `\"`) {
-			found = append(found, findPatterns(blankEscapes(unquoted(line)), true)...)
+		found := findPatterns(BlankEscapes(line), true)
+		if strings.Contains(line, `\"`) || strings.Contains(line, "kind: Secret") {
+			inside := BlankEscapes(unquoted(line))
+			found = slices.Concat(found, findPatterns(inside, true), findKubernetesData(inside))
 		}
 		for _, s := range found {
 			spans = append(spans, Span{start + s.Start, start + s.End, s.Kind})
 		}
 	}
-}
-
-// unquoted turns each quote that is not escaped into a line end. What a string holds,
-// such as a line of a notebook's cell, then reads as it would in a file of its own.
-func unquoted(line string) string {
-	b := []byte(line)
-	for at := range occurrences(line, `"`) {
-		if byteAt(line, at-1) != '\\' {
-			b[at] = '\n'
-		}
-	}
-	return string(b)
-}
-
-// blankEscapes returns a text of the same length, with white space for each escape.
-func blankEscapes(text string) string {
-	b := []byte(text)
-	for at := range occurrences(text, `\`) {
-		switch rest := text[at+1:]; {
-		case strings.HasPrefix(rest, "n"), strings.HasPrefix(rest, "r"):
-			copy(b[at:], " \n")
-		case strings.HasPrefix(rest, "t"):
-			copy(b[at:], "  ")
-		case strings.HasPrefix(rest, "u00"):
-			copy(b[at:], "      ")
-		default:
-			b[at] = ' '
-		}
-	}
-	return string(b)
 }
 
 // findPatterns finds what the patterns match and, if asked, the literals under
@@ -210,7 +186,10 @@ func findPatterns(text string, named bool) (spans []Span) {
 	namesRead := 0
 	for at, keywords := x.next(text, 0); keywords != nil; at, keywords = x.next(text, at+1) {
 		for _, k := range keywords {
-			if !hasPrefixFold(text[at:], k.text) {
+			if k.isFlag && named && strings.HasPrefix(text[at:], k.text) {
+				spans = appendFlagValue(spans, text, at+1)
+			}
+			if k.isFlag || !hasPrefixFold(text[at:], k.text) {
 				continue
 			}
 			if k.matcher == nil {

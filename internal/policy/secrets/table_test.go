@@ -131,6 +131,9 @@ func adapt(t *testing.T, r upstreamRule) pattern {
 		p.keywords = []string{"lob"}
 	case "flyio-access-token": // upstream's fm1 is in any long run of base64
 		p.keywords = []string{"fo1_", "fm1a_", "fm1r_", "fm2_"}
+	case "sourcegraph-access-token": // its old form is also a commit's, so that one is known only by its name
+		p.keywords = []string{"sgp_"}
+		body = strings.Replace(body, "|[a-fA-F0-9]{40})", ")", 1)
 	case "kubernetes-secret-yaml":
 		p.keywords = []string{"kind: secret", `kind: "secret`, "kind: 'secret", "kind:secret"}
 	case "microsoft-teams-webhook", "jwt-base64": // their groups hold only a part of the secret
@@ -152,7 +155,7 @@ func adapt(t *testing.T, r upstreamRule) pattern {
 
 func setOutline(p *pattern, body string, re *syntax.Regexp) {
 	// These rules name their service by a keyword that is no part of the secret.
-	elsewhere := slices.Contains([]string{"airtable-personnal-access-token", "facebook-access-token", "sourcegraph-access-token"}, p.kind)
+	elsewhere := slices.Contains([]string{"airtable-personnal-access-token", "facebook-access-token"}, p.kind)
 	name, _, assigns := strings.Cut(strings.ToLower(body), upstreamOperator)
 	inValue := slices.ContainsFunc(p.keywords, func(k string) bool {
 		return !strings.Contains(name, k[:min(len(k), 3)]) || strings.Contains(name, k+",")

@@ -33,7 +33,9 @@ func words(s string) (all []string) {
 // oneOf reports whether word is in a list that has a space before and after each entry.
 func oneOf(word, list string) bool { return word != "" && strings.Contains(list, " "+word+" ") }
 
-func hasDigit(s string) bool { return strings.ContainsAny(s, "0123456789") }
+func hasDigit(s string) bool {
+	return forward(s, 0, len(s), func(c byte) bool { return !isDigit(c) }) < len(s)
+}
 
 // readsAsWords reports whether s could be made of words, as names in code are.
 // Random text changes between capitals, small letters and digits much more
@@ -93,9 +95,14 @@ func distinctive(value string) bool {
 
 // The words that people write where a credential is to go, or in place of one.
 const (
-	credentialWords  = " password passwords passwd pass passphrase pwd pw secret secrets key keys apikey token tokens credential credentials auth "
-	placeholderWords = " your my example changeme changeit change placeholder dummy fake sample redacted hidden masked todo tbd here replace insert enter xxx xxxx "
-	plainWords       = " true false null nil none undefined empty unset required optional string str bytes text boolean bool number integer " +
+	credentialWords = " password passwords passwd pass passphrase pwd pw secret secrets key keys apikey token tokens credential credentials auth "
+	// One of these makes a placeholder of any phrase.
+	placeholderWords = " example changeme changeit placeholder dummy fake sample redacted masked todo tbd replace insert xxx xxxx "
+	// These ask for a value, as in change-me, but a passphrase may have them too.
+	promptWords = " your my change hidden here enter "
+	// These say nothing either way.
+	fillerWords = " a an the me it this to in is of for with please goes put set own real new api db id app client access production prod "
+	plainWords  = " true false null nil none undefined empty unset required optional string str bytes text boolean bool number integer " +
 		"object unknown default test testing admin root user guest postgres mysql redis foo bar foobar baz value name include omit " +
 		"same origin basic bearer enabled disabled invalid missing unused ignored varchar "
 )
@@ -119,10 +126,35 @@ func isPlaceholder(value string) bool {
 		return true
 	case !slices.ContainsFunc(all, func(w string) bool { return !plain(w) }):
 		return true
-	case hasDigit(value) || strings.ContainsAny(value, "!@#^~") && !strings.Contains(value, " "):
-		return false
 	}
-	return slices.ContainsFunc(all, func(w string) bool { return oneOf(w, credentialWords) || oneOf(w, placeholderWords) })
+	return isPhrase(value) && asksForValue(all)
+}
+
+// isPhrase reports whether a value is words, without the digits and signs that people add to a password.
+func isPhrase(value string) bool {
+	hasSign := strings.ContainsAny(value, "!@#^~") && !strings.Contains(value, " ")
+	return !hasDigit(value) && !hasSign && readsAsWords(value)
+}
+
+func mentionsCredential(value string) bool {
+	return slices.ContainsFunc(words(value), func(w string) bool { return oneOf(w, credentialWords) })
+}
+
+// asksForValue tells words such as your-key-here from a passphrase such as KeepYourHandsOff.
+func asksForValue(all []string) bool {
+	asking := 0
+	others := 0
+	for _, w := range all {
+		switch {
+		case oneOf(w, placeholderWords):
+			return true
+		case oneOf(w, promptWords), oneOf(w, credentialWords):
+			asking++
+		case !oneOf(w, fillerWords) && !oneOf(w, plainWords):
+			others++
+		}
+	}
+	return asking > others || all[0] == "your" || oneOf(all[len(all)-1], credentialWords)
 }
 
 // isFilledIn reports whether a value in a vendor's form is only a manual's filling, such as sk_test_yourkeyhere.
