@@ -35,13 +35,10 @@ func In(text string) bool { return len(find(text)) > 0 }
 
 const shortestIBAN = 15
 
-// escapes blanks those whose letter, in a quoted text, would join the next word.
-var escapes = strings.NewReplacer(`\\`, "  ", `\n`, "  ", `\r`, "  ", `\t`, "  ")
-
 func find(text string) (spans []secrets.Span) {
 	at := 0
 	for line := range strings.Lines(text) {
-		line = escapes.Replace(line)
+		line = secrets.BlankEscapes(line)
 		email := strings.Contains(line, "@")
 		numbers := len(digitsOf(line)) >= 8
 		for i := 0; (email || numbers) && i < len(personalData()); i++ {
