@@ -171,13 +171,14 @@ func TestParallelWritersMerge(t *testing.T) {
 	wantList(t, must(w.Merge(t.Context(), start, left.State())))
 	conflicts := must(w.Merge(t.Context(), start, right.State()))
 	wantList(t, conflicts, "clash", "deleted", "image", "x~theirs/y")
+	merged := w.State()
 	got := contents(files(t, w))
 	wantText(t, got["both"], numbered(20, map[int]string{1: "left", 20: "right"}))
 	wantText(t, got["clash"], "<<<<<<< ours\nleft\n=======\nright\n>>>>>>> theirs\n")
-	wantList(t, must(w.Unresolved(t.Context(), conflicts)), conflicts...)
+	wantList(t, must(w.Unresolved(t.Context(), merged, conflicts)), conflicts...)
 	put(t, w, "clash", "settled\n")
 	command(t, w, func(c *gittest.Repo) { c.Remove("x~theirs") })
-	wantList(t, must(w.Unresolved(t.Context(), conflicts)), "deleted", "image")
+	wantList(t, must(w.Unresolved(t.Context(), merged, conflicts)), "deleted", "image")
 
 	w = s.Workspace("run", "commits", start, workspace.Options{})
 	for _, name := range []string{"one", "two"} {
@@ -189,4 +190,21 @@ func TestParallelWritersMerge(t *testing.T) {
 	if diff := must(w.Diff(t.Context())).Diff; diff != "" {
 		t.Errorf("committed work is uncommitted after the merge: %s", diff)
 	}
+}
+
+func TestALoneDividerIsAConflictButAHeadingsUnderlineIsNot(t *testing.T) {
+	const heading = "Install\n=======\n\n"
+	const added = "\nLicense\n=======\n"
+	_, w, start := begin(t, committed(t, "README", heading+"old\n"))
+	left, right := w.Fork("left"), w.Fork("right")
+	put(t, left, "README", heading+"left\n")
+	put(t, right, "README", heading+"right\n"+added)
+	must(w.Merge(t.Context(), start, left.State()))
+	conflicts := must(w.Merge(t.Context(), start, right.State()))
+	merged := w.State()
+
+	put(t, w, "README", heading+"left\n=======\nright\n"+added)
+	wantList(t, must(w.Unresolved(t.Context(), merged, conflicts)), "README")
+	put(t, w, "README", heading+"left\nright\n"+added)
+	wantList(t, must(w.Unresolved(t.Context(), merged, conflicts)))
 }

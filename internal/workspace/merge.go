@@ -16,6 +16,7 @@ import (
 
 const (
 	openMarker  = "<<<<<<< ours"
+	divider     = "======="
 	closeMarker = ">>>>>>> theirs"
 	// notText starts what stands between the markers in place of a binary file.
 	notText = "(not text: git object "
@@ -42,34 +43,43 @@ func (w *Workspace) Merge(ctx context.Context, start, theirs State) (conflicts [
 	return conflicts, err
 }
 
-// Unresolved returns those of paths that still hold a marker from Merge.
-func (w *Workspace) Unresolved(ctx context.Context, paths []string) ([]string, error) {
+// Unresolved returns those of paths that still hold a marker from the Merge that led to merged.
+func (w *Workspace) Unresolved(ctx context.Context, merged State, paths []string) ([]string, error) {
 	f, err := w.Files(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var left []string
 	for _, name := range paths {
-		e, err := f.objects.lookup(f.tree, name)
-		if err != nil {
+		before, err1 := Files{f.objects, merged.Tree}.countMarkers(name)
+		now, err2 := f.countMarkers(name)
+		if err := errors.Join(err1, err2); err != nil {
 			return nil, err
 		}
-		if !e.mode.isFile() {
-			continue
-		}
-		data, err := f.objects.blob(e)
-		if err != nil {
-			return nil, err
-		}
-		for line := range strings.Lines(text.Decode(data)) {
-			line = strings.TrimSpace(line)
-			if line == openMarker || line == closeMarker {
-				left = append(left, name)
-				break
-			}
+		// Each conflict brought one divider. Any others are the file's own, as under a heading.
+		own := max(before[divider]-before[openMarker], 0)
+		if now[openMarker] > 0 || now[closeMarker] > 0 || now[divider] > own {
+			left = append(left, name)
 		}
 	}
 	return left, nil
+}
+
+// countMarkers returns how many lines of a file are each of the conflict markers.
+func (f Files) countMarkers(name string) (map[string]int, error) {
+	e, err := f.objects.lookup(f.tree, name)
+	if err != nil || !e.mode.isFile() {
+		return nil, err
+	}
+	data, err := f.objects.blob(e)
+	counts := map[string]int{}
+	for line := range strings.Lines(text.Decode(data)) {
+		line = strings.TrimSpace(line)
+		if line == openMarker || line == divider || line == closeMarker {
+			counts[line]++
+		}
+	}
+	return counts, err
 }
 
 // mergeBases joins two lines of commits. If they conflict, ours stays, and
@@ -259,7 +269,7 @@ func (r *repo) markWhole(ours, theirs entry) (entry, error) {
 		case e.mode == executable:
 			m = executable
 		}
-		marked = fmt.Appendf(marked, "%s\n%s\n", bytes.TrimSuffix(data, []byte("\n")), []string{"=======", closeMarker}[i])
+		marked = fmt.Appendf(marked, "%s\n%s\n", bytes.TrimSuffix(data, []byte("\n")), []string{divider, closeMarker}[i])
 	}
 	id, err := r.write("blob", marked)
 	return entry{m, id}, err

@@ -47,7 +47,7 @@ func (r *Run) merge(ctx context.Context, s durable.Scope, v view, names []string
 		}
 		ws.Restore(m.Workspace)
 		if len(m.Conflicts) > 0 {
-			if err := r.resolve(ctx, at, v, m.Conflicts); err != nil {
+			if err := r.resolve(ctx, at, v, m); err != nil {
 				return err
 			}
 		}
@@ -59,7 +59,8 @@ const resolveTask = "Two changes were merged, and these files are in conflict:\n
 	"Each has conflict markers. Edit each so that it keeps the intent of both changes, and has no marker left. Change nothing else."
 
 // resolve has the maker settle conflicts, and checks that it did.
-func (r *Run) resolve(ctx context.Context, s durable.Scope, v view, paths []string) error {
+func (r *Run) resolve(ctx context.Context, s durable.Scope, v view, m merged) error {
+	paths := m.Conflicts
 	for try := 1; ; try++ {
 		at := s.Nth(record.TrySeries, try)
 		brief := &agent.Brief{Material: fmt.Sprintf(resolveTask, strings.Join(paths, "\n"))}
@@ -68,7 +69,7 @@ func (r *Run) resolve(ctx context.Context, s durable.Scope, v view, paths []stri
 			return err
 		}
 		paths, err = durable.Decide(ctx, at, func() ([]string, error) {
-			left, err := v.Workspace.Unresolved(ctx, paths)
+			left, err := v.Workspace.Unresolved(ctx, m.Workspace, paths)
 			return left, workspaceFailure(err)
 		})
 		if err != nil || len(paths) == 0 {
