@@ -74,6 +74,7 @@ func TestImplementThatOnlyMovesAFilePasses(t *testing.T) {
 		"maker":           {ct.Call("shell", map[string]any{"command": "mv pay.go till.go"}), done},
 		"business-critic": {ct.Say(`{"findings": [], "verdict": "pass"}`)},
 	}, "implement", "Rename it.", &got)
+	equal(t, got.Moved, []string{"till.go"})
 	if got.Verdict != review.Pass {
 		t.Errorf("%+v", got)
 	}

@@ -44,7 +44,7 @@ steps:
           - id: passed            # with nothing to read, a review passes and the evaluator is not asked
             value: >-
               ${{ steps.trial.verdict == "pass" &&
-              (size(steps.trial.reviewed) > 0 || steps.trial.skipped.exists(f, f.reason.endsWith("same contents"))) }}
+              (size(steps.trial.reviewed) > 0 || has(steps.trial.moved)) }}
           - id: passes
             value: ${{ previous.?passes.orValue([]) + [steps.passed] }}
           - id: state

@@ -34,7 +34,7 @@ steps:
       maker: maker
   - if: >-                                   # no critic had a text, a move or a new mode to judge
       ${{ steps.review.verdict == "pass" && size(steps.review.reviewed) == 0 &&
-      !steps.review.skipped.exists(f, f.reason.endsWith("same contents")) }}
+      !has(steps.review.moved) }}
     value:
       verdict: revision_needed
       findings:

@@ -38,6 +38,8 @@ type Result struct {
 	// Unchanged lists those of them that the last round did not have to read again.
 	Unchanged []string `json:"unchanged,omitempty"`
 	Skipped   []Skip   `json:"skipped"`
+	// Moved lists the skipped files that were only renamed, copied or given a new mode.
+	Moved []string `json:"moved,omitempty"`
 	// FailOn is the least severity that blocks. Empty means P0.
 	FailOn Severity `json:"fail_on,omitempty"`
 	// Notes say what a reader should know of how the review went, such as why
@@ -74,6 +76,9 @@ func (r *Review) Result() Result {
 		res.Unchanged = r.unchanged()
 		for _, f := range s.skipped {
 			res.Skipped = append(res.Skipped, Skip{f.path, f.skip})
+			if f.onlyMoved && s.facts(f.path).Bulk == "" {
+				res.Moved = append(res.Moved, f.path)
+			}
 		}
 		for _, f := range s.files {
 			if f.notUTF8 {

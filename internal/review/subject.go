@@ -42,6 +42,8 @@ type file struct {
 	hunks []hunk
 
 	isNew, deleted, binary, executable, link, modeChanged, notUTF8 bool
+	// onlyMoved says that it belongs in [Result.Moved].
+	onlyMoved bool
 	// endsBare says that the new version is shown to have no final newline.
 	endsBare bool
 }

@@ -217,6 +217,6 @@ func verifyType(subject expr.Field) *expr.Type {
 		field("findings", findings), field("dismissed", findings), field("fixed", findings),
 		field("rounds", expr.Integer()), field("reviewed", expr.List(text)), field("missing?", expr.List(text)),
 		field("skipped", expr.List(expr.Object(field("file", text), field("reason", text)))), subject,
-		field("fail_on?", text), field("notes?", expr.List(text)),
+		field("moved?", expr.List(text)), field("fail_on?", text), field("notes?", expr.List(text)),
 	).From("verify returns")
 }
