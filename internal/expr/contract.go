@@ -16,12 +16,41 @@ import (
 // schema. It is safe for concurrent use. A nil *Contract accepts anything.
 type Contract struct {
 	schema json.RawMessage
-	shape  func() (shape, error)
+	// These are worked out on first need.
+	typ       func() *Type
+	validator func() (*validator, error)
 }
 
 // FromType returns the contract of the values of t.
 func FromType(t *Type) *Contract {
-	return &Contract{appendSchema(nil, t.known()), func() (shape, error) { return shape{typ: t.known()}, nil }}
+	c := newContract(appendSchema(nil, t.known()))
+	c.typ = t.known // which says more than its schema
+	return c
+}
+
+func newContract(schema []byte) *Contract {
+	root := sync.OnceValues(func() (*node, error) { return readSchema(schema) })
+	typ := sync.OnceValues(func() (*Type, error) {
+		n, err := root()
+		if err != nil {
+			return nil, err
+		}
+		return typeOfSchema(n, n)
+	})
+	return &Contract{
+		schema: schema,
+		typ: func() *Type {
+			t, _ := typ() // Validate reports a broken schema.
+			return t.known()
+		},
+		validator: sync.OnceValues(func() (*validator, error) {
+			if _, err := typ(); err != nil {
+				return nil, err
+			}
+			n, _ := root() // typ has read it
+			return newValidator(n)
+		}),
+	}
 }
 
 // FromSchema returns the contract of a JSON Schema, which may refer only to
@@ -31,7 +60,7 @@ func FromSchema(schema json.RawMessage) (*Contract, error) {
 	if err := c.UnmarshalJSON(text.TrimBOM(schema)); err != nil {
 		return nil, err
 	}
-	if _, err := c.shape(); err != nil {
+	if _, err := c.validator(); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -46,8 +75,7 @@ func (c *Contract) UnmarshalJSON(data []byte) error {
 	if err := json.Compact(&b, data); err != nil {
 		return fmt.Errorf("the schema is not JSON: %w", err)
 	}
-	c.schema = b.Bytes()
-	c.shape = sync.OnceValues(func() (shape, error) { return compileSchema(b.Bytes()) })
+	*c = *newContract(b.Bytes())
 	return nil
 }
 
@@ -64,8 +92,7 @@ func (c *Contract) Type() *Type {
 	if c == nil {
 		return Any()
 	}
-	s, _ := c.shape() // Validate reports a broken schema.
-	return s.typ.known()
+	return c.typ()
 }
 
 // FirstString names the first required field of free text, or returns "".
@@ -83,16 +110,13 @@ func (c *Contract) FirstString() string {
 func (c *Contract) Coerce(field, text string) (any, error) {
 	t := c.Type()
 	f, ok := t.Field(field)
-	var v validation
 	if !ok && t.Kind == KindObject && !t.Open {
-		v.add(nil, choices("The fields are", field, t.names()), "unknown field %q", clip(field))
-		return nil, v.Problems
+		return nil, Problems{unknownField(field, t.names())}
 	}
-	value, _ := v.value(coerce(f.Type.known(), text), f.Type.known(), Path{field})
-	if len(v.Problems) > 0 {
-		return nil, v.Problems
-	}
-	return value, nil
+	alone := FromType(Object(Field{Name: field, Type: f.Type}))
+	checked, err := alone.Validate(map[string]any{field: coerce(f.Type.known(), text)})
+	fields, _ := checked.(map[string]any)
+	return fields[field], err
 }
 
 func coerce(t *Type, text string) any {

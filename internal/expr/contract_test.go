@@ -48,7 +48,7 @@ func TestDecodeKeepsWholeNumbersExact(t *testing.T) {
 	if got, want := value(`[9007199254740993, 2.0, 2.5]`), []any{int64(9007199254740993), int64(2), 2.5}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %#v", got)
 	}
-	for _, bad := range []string{"", "1 2", "{}}", "1e999", strings.Repeat("[", 1e5)} {
+	for _, bad := range []string{"", "1 2", "{}}", "1e999", "0." + strings.Repeat("1", 2e6), strings.Repeat("[", 1e5)} {
 		if _, err := Decode([]byte(bad)); err == nil {
 			t.Errorf("%.20q was read", bad)
 		}
@@ -101,15 +101,16 @@ func TestAFullSchemaIsEnforced(t *testing.T) {
 		"tree":{"$ref":"#/$defs/t"}},"$defs":{"t":{"type":"object","properties":{"name":{"type":"string"},"kid":{"$ref":"#/$defs/t"}}}}}`)))
 	for in, want := range map[string]string{
 		`{"n":null,"clear":null,"extra":1,"tree":{"name":null}}`: `{"clear":null,"extra":1,"tree":{}}`,
-		`{"n":0}`:                     `n: minimum`,
-		`{"tree":{"kid":{"name":1}}}`: `name: type`,
+		`{"n":0}`:                     `n: must be at least 1, not 0`,
+		`{"tree":{"kid":{"name":1}}}`: `tree.kid.name: must be a string, not 1`,
 	} {
 		if got := outcome(c.Validate(value(in))); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s", in, got)
 		}
 	}
 	for _, bad := range []string{`{"$ref":"http://127.0.0.1:1/s.json"}`, `{"$ref":"other.json"}`, `{"$ref":"#/none"}`, `{"type":"text"}`,
-		`[]`, `{`, `{"pattern":"("}`, strings.Repeat(`{"not":`, 500) + "{}" + strings.Repeat("}", 500)} {
+		`[]`, `{`, `{"pattern":"("}`, `{"$ref":"file:///s.json"}`, `{"multipleOf":0}`, `{"minimum":"3"}`, `{"required":true}`,
+		`{"properties":{"a":"string"}}`, `{"anyOf":{}}`, strings.Repeat(`{"not":`, 500) + "{}" + strings.Repeat("}", 500)} {
 		if _, err := FromSchema([]byte(bad)); err == nil {
 			t.Errorf("%.40s was accepted", bad)
 		}
@@ -140,8 +141,12 @@ func TestAMultipleIsStillCheckedWhereTheSchemaHasChoices(t *testing.T) {
 		`{"properties":{"a":{"multipleOf":0.01},"b":{"$ref":"#/$defs/a"}},"$defs":{"a":{"$ref":"#/properties/a"}}}`,
 		`{"patternProperties":{"b":{"$ref":"#/$defs/a"}},"$defs":{"a":{"multipleOf":0.01}}}`,
 	} {
-		if _, err := must(FromSchema([]byte(schema))).Validate(value(`{"b":1.2345}`)); err == nil {
+		c := must(FromSchema([]byte(schema)))
+		if _, err := c.Validate(value(`{"b":1.2345}`)); err == nil {
 			t.Errorf("%s took 1.2345", schema)
+		}
+		if _, err := c.Validate(value(`{"b":19.99}`)); err != nil {
+			t.Errorf("%s refused 19.99: %v", schema, err)
 		}
 	}
 }
@@ -150,9 +155,81 @@ func TestASchemaOfAnyDraftIsEnforced(t *testing.T) {
 	for _, draft := range []string{"http://json-schema.org/draft-04/schema#", "http://json-schema.org/draft-07/schema",
 		"https://json-schema.org/draft/2019-09/schema", "https://json-schema.org/draft/2020-12/schema#", "http://json-schema.org/schema#"} {
 		c := must(FromSchema([]byte(`{"$schema":"` + draft + `","type":"object","properties":{"n":{"type":"integer","minimum":1}}}`)))
-		if good, bad := outcome(c.Validate(value(`{"n":1}`))), outcome(c.Validate(value(`{"n":0}`))); good != `{"n":1}` || !strings.HasPrefix(bad, "n: minimum") {
+		if good, bad := outcome(c.Validate(value(`{"n":1}`))), outcome(c.Validate(value(`{"n":0}`))); good != `{"n":1}` || bad != "n: must be at least 1, not 0" {
 			t.Errorf("%s: got %s and %s", draft, good, bad)
 		}
+	}
+}
+
+func TestSchemasAreReadAsServersWriteThem(t *testing.T) {
+	const old = `"$schema":"http://json-schema.org/draft-04/schema#",`
+	for _, c := range []struct{ schema, good, bad string }{
+		{old + `"minimum":0,"exclusiveMinimum":true`, `0.1`, `0`},
+		{old + `"maximum":1,"exclusiveMaximum":false`, `1`, `2`},
+		{old + `"exclusiveMinimum":0`, `0.1`, `0`},
+		{`"minimum":0,"exclusiveMinimum":true`, `1`, `1.0000000000000001e-9999999`},
+		{old + `"items":[{"type":"string"}],"additionalItems":false`, `["a"]`, `["a",1]`},
+		{old + `"$ref":"#/$defs/a","maximum":1,"$defs":{"a":{"maximum":5,"exclusiveMaximum":true}}`, `4`, `5`},
+		{old + `"items":{"$ref":"#a"},"definitions":{"b":{"$id":"#a","type":"string"}}`, `["a"]`, `[1]`},
+		{old + `"type":"string","format":"date-time"`, `"tomorrow"`, `1`},
+		{`"pattern":"^[\\u4e00-\\u9FA5]+$"`, `"中文"`, `"u4e00"`},
+		{`"pattern":"^\\uD83D\\uDE00\\u{1F601}\\u002e$"`, `"😀😁."`, `"😀😁x"`},
+		{`"pattern":"^\\\\u0041$"`, `"\\u0041"`, `"A"`},
+		{`"patternProperties":{"^\\u0061":false}`, `{"b":1}`, `{"a":1}`},
+		{`"type":"object","properties":null,"required":null,"description":1,"examples":{}`, `{}`, `1`},
+		{`"type":"object","required":"format","properties":{"format":{"const":{"title":null}}}`, `{"format":{"title":null}}`, `{}`},
+		{`"type":"string","maxLength":9223372036854775808`, `"a"`, `1`},
+		{`"anyOf":[{"type":"text"},{"type":"integer"}]`, `18446744073709551617`, `"a"`},
+	} {
+		contract, err := FromSchema([]byte("{" + c.schema + "}"))
+		if err == nil {
+			_, err = contract.Validate(value(c.good))
+		}
+		if err != nil {
+			t.Errorf("%s with %s: %v", c.schema, c.good, err)
+		} else if _, err := contract.Validate(value(c.bad)); err == nil {
+			t.Errorf("%s took %s", c.schema, c.bad)
+		}
+	}
+}
+
+func TestTheFaultsUnderAnySchemaHaveOneVoiceAndOneOrder(t *testing.T) {
+	c := must(FromSchema([]byte(`{"type":"object","properties":{
+		"to":{"anyOf":[{"$ref":"#/$defs/a b"},{"type":"null"}]},
+		"id":{"oneOf":[{"type":"string","pattern":"^a"},{"type":"integer"}]},
+		"pay":{"anyOf":[{"required":["card"]},{"required":["iban"]}]},
+		"level":{"enum":[1,2]},
+		"tags":{"type":"array","items":{"maxLength":1},"uniqueItems":true},
+		"env":{"propertyNames":{"maxLength":1}}},
+		"$defs":{"a b":{"type":"object","properties":{"street":{"type":"string"},"city":{"type":"string"}},
+			"required":["city"],"additionalProperties":false}}}`)))
+	tooLong := func(i string) string { return "tags[" + i + "]: has 2 characters, and may have at most 1" }
+	for in, want := range map[string][]string{
+		`{"to":{"ctiy":""}}`: {`to: the field "city" (string) is missing`, `to: unknown field "ctiy". The fields are street, city. Did you mean "city"?`},
+		`{"id":true,"to":1}`: {`to: must be an object, not 1`, `id: must be a string or an integer, not true`},
+		`{"id":"b"}`:         {`id: must match ^a, and "b" does not`},
+		`{"pay":{}}`:         {`pay: fits none of its choices. Mend one of these: the field "card" (any) is missing; or the field "iban" (any) is missing.`},
+		`{"level":3}`:        {`level: cannot be 3. It can be 1, 2.`},
+		`{"level":"1"}`:      {`level: cannot be "1". Write it without quotes.`},
+		`{"env":{"ab":1}}`:   {`no field can be named "ab"`},
+		`{"tags":[0,1,"aa",3,4,5,6,7,8,"bb","cc","dd","ee",0]}`: {
+			"tags: items at 0 and 13 are equal", tooLong("2"), tooLong("9"), tooLong("10"), tooLong("11"),
+		},
+	} {
+		for range 20 {
+			if got := outcome(c.Validate(value(in))); got != strings.Join(want, "\n") {
+				t.Fatalf("%s: got %s", in, got)
+			}
+		}
+	}
+}
+
+func TestTypedNullIsTheValueOfAFieldThatAllowsIt(t *testing.T) {
+	c := must(FromSchema([]byte(`{"type":"object","properties":{"a":{"type":["integer","null"]},"b":{"type":"integer"},
+		"c":{"type":"array","items":{"anyOf":[{"type":"string","enum":["x"]},{"type":"null"}]}}}}`)))
+	got := []string{outcome(c.Coerce("a", "null")), outcome(c.Coerce("b", "null")), outcome(c.Coerce("c", `["x",null]`))}
+	if want := []string{"null", "b: must be an integer, not null", `["x",null]`}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -222,6 +299,7 @@ func FuzzContract(f *testing.F) {
 	f.Add(`{"a?":["x|y",2],"b":{"c":"number"}}`, `{"a":null,"b":{"c":1}}`)
 	f.Add(`{"type":"object","properties":{"a":{"$ref":"#"}},"anyOf":[{"required":["a"]}]}`, `{"a":{}}`)
 	f.Add(`{"type":"array","items":{"type":["object","null"],"properties":{"b":{"enum":[1,"x"]},"a":{"pattern":"^a"}}},"maxItems":2}`, `[{"a":"a","b":1.0},null]`)
+	f.Add(`{"items":{"oneOf":[{"propertyNames":{"const":"a"}},{"multipleOf":0.5,"not":{"$ref":"#/items"}}]},"contains":false}`, `[{"b":1},0.3]`)
 	f.Fuzz(func(t *testing.T, source, data string) {
 		v, _ := Decode([]byte(data))
 		if c, err := FromSchema([]byte(source)); err == nil {

@@ -65,6 +65,10 @@ func decodeCSV(source string, columns []Field) ([]any, error) {
 	if err := t.checkRows(); err != nil {
 		return nil, err
 	}
+	contracts := make([]*Contract, len(columns))
+	for i, column := range columns {
+		contracts[i] = FromType(column.Type)
+	}
 	out := make([]any, 0, len(t.rows)-1)
 	for _, r := range t.rows[1:] {
 		fields := make(map[string]any, len(columns))
@@ -72,7 +76,7 @@ func decodeCSV(source string, columns []Field) ([]any, error) {
 			if places[i] < 0 || column.Optional && r.cells[places[i]] == "" {
 				continue
 			}
-			if fields[column.Name], err = t.value(r.cells[places[i]], column.Type); err != nil {
+			if fields[column.Name], err = t.value(r.cells[places[i]], contracts[i]); err != nil {
 				return nil, fmt.Errorf("line %d, column %q: %w", r.line, column.Name, err)
 			}
 		}
@@ -271,7 +275,8 @@ func (t table) addsUp(row int) bool {
 }
 
 // value reads a cell. It never guesses what a comma or a point in a number means.
-func (t table) value(cell string, want *Type) (any, error) {
+func (t table) value(cell string, contract *Contract) (any, error) {
+	want := contract.Type()
 	v := any(cell)
 	switch {
 	case want.Kind == KindString:
@@ -282,15 +287,11 @@ func (t table) value(cell string, want *Type) (any, error) {
 	default:
 		v = coerce(want, cell)
 	}
-	var check validation
-	check.value(v, want, nil)
-	switch {
-	case len(check.Problems) == 0:
-		return v, nil
-	case want.Kind.numeric():
-		return nil, fmt.Errorf("%w. Write it plainly, as in 1234.5", check.Problems)
+	v, err := contract.Validate(v)
+	if err != nil && want.Kind.numeric() {
+		return nil, fmt.Errorf("%w. Write it plainly, as in 1234.5", err)
 	}
-	return nil, check.Problems
+	return v, err
 }
 
 // mayGroupThousands reports whether a number is written as 1.234 is.

@@ -15,18 +15,24 @@ import (
 // maxExact is the size up to which a float64 holds every whole number.
 const maxExact = 1 << 53
 
+// maxDigits bounds a number as it is written. Exact arithmetic on far more would be very slow.
+const maxDigits = 1000
+
 // settleNumber returns a JSON number as a plain value. It keeps all its digits,
 // since it may be an id or an amount.
 func settleNumber(n json.Number) (any, error) {
 	if i, err := n.Int64(); err == nil {
 		return i, nil
 	}
+	if len(n) > maxDigits {
+		return nil, fmt.Errorf("the number %s has more than %d digits", clip(string(n)), maxDigits)
+	}
 	f, err := n.Float64()
 	if err != nil {
 		return nil, fmt.Errorf("the number %s is too large", clip(string(n)))
 	}
 	if !isWhole(n) {
-		if losesDigits(n, f) {
+		if f != 0 && losesDigits(n, f) { // what is too small for a float64 is zero
 			return n, nil
 		}
 		return number(f), nil
