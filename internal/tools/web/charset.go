@@ -4,21 +4,30 @@ import (
 	"bytes"
 	"mime"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/html"
+	"golang.org/x/net/html/charset"
 
 	"github.com/convoke/convoke/internal/text"
 )
 
 // decode goes by a byte order mark, else by the first of the declared encodings
-// that exists. A page with neither is UTF-8.
+// that exists. A page with neither is UTF-8 if it can be, and else what a browser takes it for.
 func decode(body []byte, declared ...string) string {
 	for _, name := range declared {
 		if decoded, err := text.DecodeAs(body, name); err == nil {
 			return decoded
 		}
 	}
-	return strings.ToValidUTF8(text.Decode(body), "\uFFFD")
+	if utf8.Valid(body) {
+		return text.Decode(body)
+	}
+	// The library looks at one kilobyte, and ASCII tells it nothing.
+	telling := bytes.TrimLeftFunc(body, func(r rune) bool { return r < utf8.RuneSelf })
+	_, name, _ := charset.DetermineEncoding(telling, "")
+	decoded, _ := text.DecodeAs(body, name) // both know the same names
+	return decoded
 }
 
 func charsetOf(contentType string) string {
