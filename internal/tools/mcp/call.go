@@ -41,7 +41,10 @@ func (c *Client) callOnce(ctx context.Context, server, name string, risk tool.Ri
 	}
 	observed, x := observe(ctx)
 	result, err := conn.session.CallTool(observed, &sdk.CallToolParams{Name: name, Arguments: call.Args})
-	if err == nil {
+	if err != nil {
+		result = readableParts(x.response())
+	}
+	if result != nil {
 		text := resultText(call, result)
 		switch {
 		case result.IsError:

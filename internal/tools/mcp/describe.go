@@ -2,9 +2,7 @@ package mcp
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -117,37 +115,4 @@ func dropForeignPatterns(part any) {
 func object(v any) map[string]any {
 	m, _ := v.(map[string]any)
 	return m
-}
-
-// resultText returns the content of a result as text, and attaches its files to the call.
-func resultText(call tools.Call, result *sdk.CallToolResult) string {
-	var parts []string
-	for _, content := range result.Content {
-		switch c := content.(type) {
-		case *sdk.TextContent:
-			parts = append(parts, c.Text)
-		case *sdk.ResourceLink:
-			parts = append(parts, fmt.Sprintf("[resource %s: %s]", c.Name, c.URI))
-		case *sdk.EmbeddedResource:
-			if c.Resource != nil && c.Resource.Blob == nil {
-				parts = append(parts, c.Resource.Text)
-			} else if c.Resource != nil {
-				parts = append(parts, attach(call, path.Base(c.Resource.URI), c.Resource.Blob))
-			}
-		case *sdk.ImageContent:
-			parts = append(parts, attach(call, "image", c.Data))
-		default:
-			parts = append(parts, "[content that is not text, not shown]")
-		}
-	}
-	return strings.Join(parts, "\n")
-}
-
-// attach adds a file to the call's result, and returns the text that stands in its
-// place. The call has had its effect, so a bad file must not make it a failure.
-func attach(call tools.Call, name string, data []byte) string {
-	if err := call.Attach(name, data); err != nil {
-		return "[not shown: " + err.Error() + "]"
-	}
-	return "[" + name + "]"
 }

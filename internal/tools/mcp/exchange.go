@@ -62,12 +62,16 @@ func (x *exchange) Write(p []byte) (int, error) {
 }
 
 // structured returns the reply's structuredContent as it was written, or "".
-func (x *exchange) structured() (text string) {
+func (x *exchange) structured() string {
+	return gjson.Get(x.response(), "result.structuredContent").Raw
+}
+
+// response returns the message that holds the call's result, as it was written. It may be cut short or empty.
+func (x *exchange) response() (message string) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	const path = "result.structuredContent"
 	if bytes.HasPrefix(bytes.TrimSpace(x.reply), []byte("{")) {
-		return gjson.GetBytes(x.reply, path).Raw
+		return string(x.reply)
 	}
 	for _, event := range regexp.MustCompile(`\r?\n\r?\n`).Split(string(x.reply), -1) {
 		var data strings.Builder
@@ -76,11 +80,11 @@ func (x *exchange) structured() (text string) {
 				data.WriteString(rest)
 			}
 		}
-		if found := gjson.Get(data.String(), path); found.Exists() {
-			text = found.Raw
+		if gjson.Get(data.String(), "result").Exists() {
+			message = data.String()
 		}
 	}
-	return text
+	return message
 }
 
 // A fate says how far a call got that has no result.
