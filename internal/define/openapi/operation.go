@@ -47,8 +47,8 @@ type Tool struct {
 	Headers []Param
 	// BodyType is the media type of the body, or empty if there is none.
 	BodyType string
-	// BodyStyle says how the lists in a form are sent.
-	BodyStyle Style
+	// FormStyles has the style of each field of a form, unless that is [Repeated].
+	FormStyles map[string]Style
 }
 
 // A Param is a place in a request, and the argument that fills it. In a path,
@@ -59,16 +59,18 @@ type Param struct {
 	Style Style
 }
 
-// A Style says how a list is written in a query or a form.
+// A Style says how a list or an object is written in a request.
 type Style string
 
-// The styles, with what each makes of a list named a.
+// The styles, with what each makes of a list named a. One with a separator
+// writes an object as a list of its keys and values.
 const (
 	Repeated Style = ""         // a=1&a=2
 	Commas   Style = "commas"   // a=1,2
 	Spaces   Style = "spaces"   // a=1%202
 	Pipes    Style = "pipes"    // a=1|2
 	Indexed  Style = "brackets" // a[0]=1&a[1]=2
+	Pairs    Style = "pairs"    // 1,2 in a path or a header, where an object is x=1,y=2
 )
 
 // Tool works out how the operation is called. given reports whether the user's
@@ -87,7 +89,7 @@ func (o *Operation) Tool(given func(in, name string) bool) (Tool, error) {
 		case p.In == openapi3.ParameterInQuery:
 			b.addQuery(p)
 		case p.In == openapi3.ParameterInHeader && !isOwnHeader(p.Name):
-			b.Headers = append(b.Headers, Param{Name: p.Name, Arg: b.addArg(p.Name, p.Required, schemaOf(p))})
+			b.Headers = append(b.Headers, Param{Name: p.Name, Arg: b.addArg(p.Name, p.Required, schemaOf(p)), Style: simpleStyle(p)})
 		}
 	}
 	b.Args = convert(b.args, request)
@@ -239,14 +241,25 @@ func (b *builder) addPath(route string, params []*openapi3.Parameter) {
 		}
 		var name string
 		name, route, _ = strings.Cut(rest, "}")
-		s := openapi3.NewStringSchema() // for a parameter that the document forgot
+		declared := openapi3.NewPathParameter(name).WithSchema(openapi3.NewStringSchema()) // in case the document forgot it
 		for _, p := range params {
 			if p.In == openapi3.ParameterInPath && p.Name == name {
-				s = schemaOf(p)
+				declared = p
 			}
 		}
-		b.Path = append(b.Path, Param{Name: name, Arg: b.addArg(name, true, s)})
+		b.Path = append(b.Path, Param{Name: name, Arg: b.addArg(name, true, schemaOf(declared)), Style: simpleStyle(declared)})
 	}
+}
+
+// simpleStyle returns how an object is written in a path or a header. Other values need no style there.
+func simpleStyle(p *openapi3.Parameter) Style {
+	switch {
+	case !flatten(schemaOf(p)).Type.Includes("object"):
+		return ""
+	case p.Explode != nil && *p.Explode:
+		return Pairs
+	}
+	return Commas
 }
 
 // styleOf returns how a list is written. extensions may hold its format in Swagger 2.
@@ -304,9 +317,10 @@ func (b *builder) addBody(ref *openapi3.RequestBodyRef) error {
 	return nil
 }
 
-// asForm takes the files out of a form's schema, and notes how its lists are sent.
+// asForm takes the files out of a form's schema, and notes how its fields are sent.
 func (b *builder) asForm(s *openapi3.Schema, content *openapi3.MediaType) error {
 	s.Properties = maps.Clone(s.Properties)
+	b.FormStyles = map[string]Style{}
 	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
 		field := value(s.Properties[name])
 		extensions := field.Extensions
@@ -319,8 +333,8 @@ func (b *builder) asForm(s *openapi3.Schema, content *openapi3.MediaType) error 
 			}
 			delete(s.Properties, name)
 		}
-		if b.BodyStyle == Repeated { // a form has one style for all its lists
-			b.BodyStyle = styleOf(content.Encoding[name].SerializationMethod(), extensions)
+		if style := styleOf(content.Encoding[name].SerializationMethod(), extensions); style != Repeated {
+			b.FormStyles[name] = style
 		}
 	}
 	return nil

@@ -51,8 +51,12 @@ type Request struct {
 	Query   []Param          `json:"query,omitempty"`
 	Headers []Param          `json:"headers,omitempty"`
 	Body    *expr.Template   `json:"body,omitempty"`
-	// BodyType is the body's media type, and BodyStyle says how the lists in a form are sent.
-	BodyType  string        `json:"body_type,omitempty"`
+	// BodyType is the body's media type.
+	BodyType string `json:"body_type,omitempty"`
+	// PathStyles and FormStyles say how the parts of Path, by index, and the fields of a form are written.
+	PathStyles map[int]openapi.Style    `json:"path_styles,omitempty"`
+	FormStyles map[string]openapi.Style `json:"form_styles,omitempty"`
+	// BodyStyle is the style of a whole form. Only a run that an older version stored has one.
 	BodyStyle openapi.Style `json:"body_style,omitempty"`
 }
 

@@ -188,8 +188,12 @@ func operationRequest(service, method string, t openapi.Tool) *Request {
 		}
 		return out
 	}
-	req := &Request{Service: service, Method: method, Query: params(t.Query), Headers: params(t.Headers), BodyType: t.BodyType, BodyStyle: t.BodyStyle}
-	for _, part := range t.Path {
+	req := &Request{Service: service, Method: method, Query: params(t.Query), Headers: params(t.Headers), BodyType: t.BodyType, FormStyles: t.FormStyles}
+	req.PathStyles = map[int]openapi.Style{}
+	for i, part := range t.Path {
+		if part.Style != "" {
+			req.PathStyles[i] = part.Style
+		}
 		if part.Arg != "" {
 			req.Path = append(req.Path, arg(part.Arg))
 		} else {

@@ -40,7 +40,8 @@ func withoutAbsent(body, source any) any {
 }
 
 // encodeBody returns a body as it is sent, and its Content-Type.
-func encodeBody(body any, mediaType string, style openapi.Style) ([]byte, string, error) {
+func (t template) encodeBody(body any) ([]byte, string, error) {
+	mediaType := t.BodyType
 	essence := openapi.Essence(mediaType)
 	if openapi.IsJSON(essence) {
 		data, err := plainjson.Marshal(body)
@@ -55,7 +56,7 @@ func encodeBody(body any, mediaType string, style openapi.Style) ([]byte, string
 	}
 	var all fields
 	for _, name := range slices.Sorted(maps.Keys(object)) {
-		if err := all.add(name, object[name], style); err != nil {
+		if err := all.add(name, object[name], cmp.Or(t.FormStyles[name], t.BodyStyle)); err != nil {
 			return nil, "", err
 		}
 	}
@@ -70,9 +71,9 @@ type fields []field
 
 type field struct{ name, value string }
 
-// add adds a value under a name. A map becomes name[key], and null nothing.
+// add adds a value under a name. Null becomes nothing, and a map name[key], unless the style makes a list of it.
 func (f *fields) add(name string, value any, style openapi.Style) (err error) {
-	switch value := value.(type) {
+	switch value := listed(value, style).(type) {
 	case nil:
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {

@@ -123,14 +123,14 @@ func (t template) fill(vars map[string]any) (message, error) {
 		return m, err
 	}
 	var mediaType string
-	m.body, mediaType, err = encodeBody(withoutAbsent(body, t.Body.Source()), t.BodyType, t.BodyStyle)
+	m.body, mediaType, err = t.encodeBody(withoutAbsent(body, t.Body.Source()))
 	m.header.Set("Content-Type", mediaType)
 	return m, err
 }
 
 func (t template) fillPath(vars map[string]any) (string, error) {
 	var path strings.Builder
-	for _, part := range t.Path {
+	for i, part := range t.Path {
 		value, err := part.Eval(vars)
 		if err != nil {
 			return "", err
@@ -140,7 +140,7 @@ func (t template) fillPath(vars map[string]any) (string, error) {
 			path.WriteString(escapeWritten(expr.Text(value)))
 			continue
 		}
-		text, err := joined(value, ",")
+		text, err := joined(listed(value, t.PathStyles[i]), ",")
 		if err != nil {
 			return "", err
 		}
@@ -181,9 +181,6 @@ func (t template) fillQuery(vars map[string]any) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if object, ok := value.(map[string]any); ok && separator(p.Style) != "" {
-			value = keysAndValues(object)
-		}
 		if err := all.add(p.Name, value, p.Style); err != nil {
 			return "", err
 		}
@@ -201,7 +198,7 @@ func (t template) fillHeaders(vars map[string]any) (http.Header, error) {
 		if value == nil {
 			continue
 		}
-		text, err := joined(value, ",")
+		text, err := joined(listed(value, p.Style), ",")
 		if err != nil {
 			return nil, err
 		}
@@ -236,10 +233,20 @@ func joined(value any, sep string) (string, error) {
 	return expr.Text(value), nil
 }
 
-// keysAndValues returns an object as OpenAPI writes it in one parameter: R,100,G,200.
-func keysAndValues(object map[string]any) (items []any) {
+// listed returns an object as a list, if its style writes it in one parameter, as in R,100,G,200.
+// Any other value stays as it is.
+func listed(value any, style openapi.Style) any {
+	object, isObject := value.(map[string]any)
+	if !isObject || separator(style) == "" {
+		return value
+	}
+	var items []any
 	for _, key := range slices.Sorted(maps.Keys(object)) {
-		if object[key] != nil {
+		switch {
+		case object[key] == nil:
+		case style == openapi.Pairs:
+			items = append(items, key+"="+expr.Text(object[key]))
+		default:
 			items = append(items, key, object[key])
 		}
 	}
@@ -248,7 +255,7 @@ func keysAndValues(object map[string]any) (items []any) {
 
 func separator(style openapi.Style) string {
 	switch style {
-	case openapi.Commas:
+	case openapi.Commas, openapi.Pairs:
 		return ","
 	case openapi.Spaces:
 		return " "
