@@ -9,6 +9,7 @@ import (
 
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/policy/guard"
+	"github.com/convoke/convoke/tool"
 )
 
 // checkRules reports the guard rules that can never apply, and so let through what they
@@ -18,6 +19,8 @@ func (l *linker) checkRules(matters func(tools []string) bool) {
 	for _, a := range l.agents {
 		if a != nil {
 			all = append(all, a.Guard)
+			l.addAgentTools(delegatePrefix, a.Delegates)
+			l.addAgentTools(handoffPrefix, a.Handoffs)
 		}
 	}
 	for _, w := range l.workflows {
@@ -37,15 +40,36 @@ func (l *linker) checkRules(matters func(tools []string) bool) {
 	}
 }
 
-func (l *linker) checkRule(rule guard.Rule, matters func(tools []string) bool) {
-	if strings.HasPrefix(rule.Tool, "delegate_") || strings.HasPrefix(rule.Tool, "handoff_") {
-		return
+// addAgentTools makes the tools known that call these agents. Only a rule can name one,
+// so they are added once every definition has been read.
+func (l *linker) addAgentTools(prefix string, agents []string) {
+	for _, name := range agents {
+		l.tools[prefix+name] = toolInfo{args: l.linkedAgent(name).Input.Type()}
 	}
+}
+
+// mayBeForOtherAgents reports whether a rule may be about a delegate or a handoff of another program.
+func (l *linker) mayBeForOtherAgents(rule guard.Rule) bool {
+	if !callsAgent(strings.ToLower(rule.Tool)) {
+		return false
+	}
+	names := l.names(AgentStep)
+	hasReadAll := !slices.ContainsFunc(names, func(name string) bool { return l.linkedAgent(name) == nil })
+	return !hasReadAll && slices.ContainsFunc(names, func(name string) bool {
+		byName := guard.Rule{Tool: rule.Tool}
+		return byName.Touches(tool.Spec{Name: delegatePrefix + name}) || byName.Touches(tool.Spec{Name: handoffPrefix + name})
+	})
+}
+
+func (l *linker) checkRule(rule guard.Rule, matters func(tools []string) bool) {
 	names := l.tools.ruled(rule)
 	if len(names) > 0 {
 		if matters(names) {
 			l.checkWhen(rule, names)
 		}
+		return
+	}
+	if l.mayBeForOtherAgents(rule) {
 		return
 	}
 	words := l.tools.names()

@@ -47,7 +47,7 @@ func TestWorkflowProblemsSayWhatWhereAndWhatNext(t *testing.T) {
 		"a cycle":                {"steps: [{workflow: w}]", []string{"w → w"}},
 		"always_allow":           {"guard: {always_allow: [shell]}\nsteps: [{value: 1}]", []string{"cannot have always_allow"}},
 		"a bare expression":      {"steps:\n- value: {a: ${{ 1 }}}", []string{"Put quotes around a ${{ }}"}},
-		"a critic as maker":      {"steps: [{verify: {artifact: {a: x}, critics: [critic], maker: critic}}]", []string{"both the critic and the maker"}},
+		"a critic as maker":      {"steps: [{verify: {artifact: null, critics: [critic], maker: critic}}]", []string{"both the critic and the maker"}},
 		"a critic's contract":    {"steps: [{verify: {diff: x, critics: [planner]}}]", []string{"Give it output: review."}},
 		"an integrator's":        {"steps: [{verify: {diff: x, critics: [critic], integrator: critic}}]", []string{"Give it output: rulings."}},
 		"no critic":              {"steps: [{verify: {diff: x, critics: []}}]", []string{"at least one critic"}},
@@ -113,6 +113,45 @@ func TestAgentsAreCheckedAgainstEachOther(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			wantProblems(t, team(c.files).library().Check("a", tiers(), nil).Problems, c.want...)
 		})
+	}
+}
+
+func TestARuleOnADelegateOrAHandoffIsCheckedLikeAnyOther(t *testing.T) {
+	project := func(rule string) Library {
+		return team(files{"a.md": agent("delegates: planner", "handoffs: critic"), "b.md": agent("delegates: integrator"),
+			"guard.yaml": "forbidden: [" + rule + "]"}).library()
+	}
+	for rule, want := range map[string][]string{
+		"delegate_planner, Handoff_Critic, 'delegate_*', '*_planner', delegate_integrator": nil,
+		"{tool: delegate_planner, when: args.task == 'a'}":                                 nil,
+		"{tool: delegate_planner, when: args.tsak == 'a'}":                                 {`Did you mean "task"?`},
+		"delegate_planer": {`Did you mean "delegate_planner"?`},
+		"delgate_planner": {`Did you mean "delegate_planner"?`},
+		"handoff_critc":   {`Did you mean "handoff_critic"?`},
+	} {
+		wantProblems(t, project(rule).Check("", tiers(), nil).Problems, want...)
+		wantProblems(t, project(rule).Check("a", tiers(), nil).Problems, want...)
+		_, problems := project(rule).Program("a", tiers())
+		wantProblems(t, problems, want...)
+	}
+	wantProblems(t, project("delegate_critic").Check("", tiers(), nil).Problems, "matches no tool") // it is only handed off to
+}
+
+func TestAMakersOutputMustFitTheArtifactThatItReplaces(t *testing.T) {
+	for _, c := range []struct{ artifact, output, want string }{
+		{`A draft.`, `{summary: string}`, "must be a string, not an object"},
+		{`[a, b]`, `{items: [string]}`, "must be a list, not an object"},
+		{`{title: a, body: b}`, `{title: string}`, `the field "body" (string) is missing`},
+		{`{lines: [{cents: 1}]}`, `{lines: [{cents: string}]}`, "lines[0].cents: must be an integer, not a string"},
+		{`{title: a, kind: draft}`, `{why: string, title: string, kind: bug|question}`, ""},
+		{`{tags: [], note: null, cents: 1}`, `{tags: [string], note: string, cents: number}`, ""},
+		{`null`, `{title: string}`, ""},
+	} {
+		report := team(files{"maker.md": agent("output: " + c.output),
+			"w.yaml": "steps: [{verify: {artifact: " + c.artifact + ", critics: [critic], maker: maker}}]"}).library().Check("w", tiers(), nil)
+		if report.OK != (c.want == "") || !strings.Contains(report.Problems.Error(), c.want) {
+			t.Errorf("%s for %s: %v", c.output, c.artifact, report.Problems)
+		}
 	}
 }
 

@@ -126,7 +126,7 @@ func (lib Library) Program(name string, link Link) (*Program, Problems) {
 		}
 	}
 	l.checkRules(func(tools []string) bool {
-		return slices.ContainsFunc(tools, func(name string) bool { return l.used[name] })
+		return slices.ContainsFunc(tools, func(name string) bool { return l.used[name] || callsAgent(name) })
 	})
 	p.Uses = slices.Sorted(maps.Keys(l.used))
 	for name, c := range lib.Settings.Commands {

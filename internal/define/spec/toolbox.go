@@ -84,8 +84,17 @@ func programAccess(sandboxed bool) Access {
 func reserved(name string) bool {
 	name = strings.ToLower(name)
 	_, builtIn := builtinTools()[name]
-	return builtIn || name == "need_clarification" || name == "report_error" ||
-		strings.HasPrefix(name, mcpPrefix) || strings.HasPrefix(name, "delegate_") || strings.HasPrefix(name, "handoff_")
+	return builtIn || name == "need_clarification" || name == "report_error" || strings.HasPrefix(name, mcpPrefix) || callsAgent(name)
+}
+
+// An agent calls another through a tool that has one of these before the other's name.
+const (
+	delegatePrefix = "delegate_"
+	handoffPrefix  = "handoff_"
+)
+
+func callsAgent(name string) bool {
+	return strings.HasPrefix(name, delegatePrefix) || strings.HasPrefix(name, handoffPrefix)
 }
 
 func (l *linker) fillToolbox() {

@@ -188,9 +188,11 @@ func (l *linker) checkVerify(s *Step, v view) *expr.Type {
 		if a := l.linkedAgent(spec.Maker.Name); a != nil && a.Output != nil {
 			made = a.output
 		}
-		if given := subject.Type.Kind; made.Kind != given && made.Kind != expr.KindAny && given != expr.KindAny && given != expr.KindNull {
-			l.warnf(n.get("maker").Pos, "Give it no output, or one in the artifact's form.",
-				"the artifact is of the type %s, and a revision by %s would be of the type %s", given, spec.Maker.Name, made.Kind)
+		// The maker's output becomes the artifact, so later steps would get something else once a critic had objected.
+		form := formOf(subject.Type, formDepth)
+		if faults := made.AssignableTo(form); len(faults) > 0 {
+			l.errorf(n.get("maker").Pos, "Give it no output, or one in the artifact's form: "+form.String()+".",
+				"what %s returns replaces the artifact, and does not fit it: %v", spec.Maker.Name, faults[0])
 		}
 		subject.Type = expr.Join(made, subject.Type)
 	}
@@ -198,6 +200,23 @@ func (l *linker) checkVerify(s *Step, v view) *expr.Type {
 		subject = field("diff", expr.String())
 	}
 	return verifyType(subject)
+}
+
+// formDepth is how far down a revision is compared with its artifact. Types share parts, so a full walk could be very long.
+const formDepth = 4
+
+// formOf returns what every version of an artifact of type t must have: its kinds and its
+// fields. A revision may have other words and more fields, and may fill in what was null.
+func formOf(t *expr.Type, depth int) *expr.Type {
+	if t == nil || t.Kind == expr.KindNull || depth == 0 {
+		return expr.Any()
+	}
+	form := &expr.Type{Kind: t.Kind, Elem: formOf(t.Elem, depth-1), Open: true}
+	for _, f := range t.Fields {
+		f.Type = formOf(f.Type, depth-1)
+		form.Fields = append(form.Fields, f)
+	}
+	return form
 }
 
 func verifyType(subject expr.Field) *expr.Type {
