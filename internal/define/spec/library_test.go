@@ -50,6 +50,9 @@ func (fl files) Names(kind Kind) (names []string, _ error) {
 
 func (fl files) library() Library {
 	s := NewSettings()
+	if _, ok := fl["settings.json"]; ok {
+		s.ReadClaude(fl.file("settings.json"), Dirs{})
+	}
 	for path, read := range map[string]func(File){
 		"config.yaml": s.ReadConfig, "recovery.yaml": s.ReadRecovery, "review.yaml": s.ReadReview, ".mcp.json": s.ReadMCP,
 		"guard.yaml": func(f File) { s.Guard.AlwaysAllow = s.ReadGuard(f) },

@@ -257,6 +257,11 @@ func (l *linker) suggestDefinition(kind Kind, name string) string {
 }
 
 func (l *linker) agent(ref *node) *agentDef {
+	if ban := l.claudeBanOn(ref.text); ban != nil {
+		l.errorf(ref.Pos, "Take the rule out, or move the agent to .convoke/agents.",
+			"the agent %s cannot be used, because of the rule %s at %s", ref.text, ban.text, source(ban.Pos))
+		return nil
+	}
 	return resolve(l, AgentStep, l.agents, ref, l.readAgent)
 }
 

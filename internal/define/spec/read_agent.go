@@ -131,7 +131,7 @@ func (l *linker) peers(a *agentDef, words []*node, found func(ref *node, d *agen
 		refs := []*node{word}
 		if strings.Contains(word.text, "*") {
 			refs = nil
-			for _, name := range l.names(AgentStep) {
+			for _, name := range l.usableAgents() {
 				if match(strings.ToLower(word.text), strings.ToLower(name)) && !strings.EqualFold(name, a.Name) {
 					refs = append(refs, &node{Pos: word.Pos, text: name})
 				}

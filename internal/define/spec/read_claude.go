@@ -39,7 +39,6 @@ func (l *linker) importAgent(r reader, a *agentDef) {
 		"permissionmode": to(&allowed, fromText(r.permissionMode)),
 		"maxturns":       maybe(&a.Limits.Turns, r.count(1, maxCount)),
 		"hooks": hidden(func(n *node) {
-			r.warnf(n.Pos, "", "Convoke runs no hooks, so a call that one could block needs approval")
 			a.Guard.RequireApproval = append(a.Guard.RequireApproval, r.hookRules(n)...)
 		}),
 	})
@@ -70,6 +69,20 @@ func (l *linker) importTools(words []*node) (names []string) {
 func (l *linker) obeyClaudeSettings(a *agentDef) {
 	claude := l.Settings.Claude
 	l.Problems = append(l.Problems, claude.problems...)
+	for _, mode := range claude.modes {
+		kept := slices.DeleteFunc(slices.Clone(a.Tools), func(name string) bool { return !slices.Contains(mode.tools, name) })
+		if len(kept) < len(a.Tools) {
+			l.warnf(mode.written.Pos, "", "%s does without the tools that the mode %s rules out", a.Name, mode.written.text)
+		}
+		a.Tools = kept
+	}
+	a.Skills = slices.DeleteFunc(a.Skills, func(name string) bool {
+		ban := banOn(name, claude.skills)
+		if ban != nil {
+			l.warnf(ban.Pos, "", "%s does without the skill %s, which this rule restricts", a.Name, name)
+		}
+		return ban != nil
+	})
 	if at := claude.hidesFiles; at != nil && slices.Contains(a.Tools, "grep") {
 		l.warnf(*at, "", "%s does without grep, which could show the files that this rule hides", a.Name)
 		a.Tools = slices.DeleteFunc(a.Tools, func(name string) bool { return name == "grep" })
@@ -83,6 +96,30 @@ func (l *linker) obeyClaudeSettings(a *agentDef) {
 	}
 	a.Guard.Forbidden = slices.DeleteFunc(a.Guard.Forbidden, idle)
 	a.Guard.RequireApproval = slices.DeleteFunc(a.Guard.RequireApproval, idle)
+}
+
+// claudeBanOn returns the rule of Claude Code's settings that restricts an imported agent
+// as a whole, or nil. One that only asks counts too, as nobody is asked before an agent starts.
+func (l *linker) claudeBanOn(agent string) *node {
+	ban := banOn(agent, l.Settings.Claude.agents)
+	if ban == nil {
+		return nil
+	}
+	if files, _ := l.Catalog.Find(AgentStep, agent); len(files) == 0 || !files[0].Imported { // reading it reports an error
+		return nil
+	}
+	return ban
+}
+
+// usableAgents returns the names of the agents that Claude Code's settings leave.
+func (l *linker) usableAgents() []string {
+	return slices.DeleteFunc(slices.Clone(l.names(AgentStep)), func(name string) bool {
+		ban := l.claudeBanOn(name)
+		if ban != nil {
+			l.warnf(ban.Pos, "", "the agent %s is left out, as this rule restricts it", name)
+		}
+		return ban != nil
+	})
 }
 
 // permissionMode returns the only tools that a mode leaves, or nil if it takes
@@ -117,11 +154,14 @@ func claudeTools() map[string]string {
 
 // hookRules returns a rule for each tool whose calls one of these hooks could block.
 func (r reader) hookRules(hooks *node) (rules []guard.Rule) {
-	before := hooks.get("PreToolUse")
-	if before == nil {
-		return nil
+	r.warnf(hooks.Pos, "", "Convoke runs no hooks, so an imported agent's call that one could block needs approval")
+	var blocking []*node
+	for _, event := range []string{"PreToolUse", "PermissionRequest"} {
+		if n := hooks.get(event); n != nil {
+			blocking = append(blocking, elements(n)...)
+		}
 	}
-	for _, hook := range elements(before) {
+	for _, hook := range blocking {
 		var matcher string
 		if n := hook.get("matcher"); n != nil {
 			matcher = n.text

@@ -1,9 +1,11 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/convoke/convoke/internal/policy/guard"
@@ -15,17 +17,36 @@ import (
 // Nothing that those files allow is taken over, so they need no trust.
 type ClaudeSettings struct {
 	disabledServers []string
-	rules           guard.Rules
+	// allowedServers has a list from each file that names the only servers to use.
+	allowedServers [][]string
+	rules          guard.Rules
+	// agents and skills are the rules that keep some from being used.
+	agents, skills []claudeBan
+	// modes are the default modes that take tools away.
+	modes []claudeMode
 	// hidesFiles is the place of a rule against reading some files, if there is one.
 	hidesFiles *Pos
 	// problems matter only to a run that uses something imported.
 	problems Problems
 }
 
+// A claudeBan is a rule such as Agent(NAME). Its pattern is in lower case.
+type claudeBan struct {
+	pattern string
+	written *node
+}
+
+// A claudeMode is a mode, with the only tools that it leaves.
+type claudeMode struct {
+	written *node
+	tools   []string
+}
+
 // Dirs are where a rule's paths may start: the project, and the user's home directory.
 type Dirs struct{ Project, Home string }
 
-// ReadClaude adds a settings.json of Claude Code's. It must come before [Settings.ReadMCP].
+// ReadClaude adds a settings.json of Claude Code's. No file lifts what another
+// restricts. It must come before [Settings.ReadMCP].
 func (s *Settings) ReadClaude(f File, dirs Dirs) {
 	c := &s.Claude
 	r := reader{&c.problems, f}
@@ -33,13 +54,77 @@ func (s *Settings) ReadClaude(f File, dirs Dirs) {
 	if root == nil {
 		return
 	}
+	c.readServers(r, root)
+	if permissions := root.get("permissions"); permissions != nil && r.is(permissions, mapping) {
+		c.rules.Forbidden = append(c.rules.Forbidden, c.permissions(permissions.get("deny"), dirs)...)
+		c.rules.RequireApproval = append(c.rules.RequireApproval, c.permissions(permissions.get("ask"), dirs)...)
+		if n := permissions.get("defaultMode"); n != nil {
+			if tools := r.permissionMode(n); tools != nil {
+				c.modes = append(c.modes, claudeMode{n, tools})
+			}
+		}
+	}
+	if patterns := root.get("ignorePatterns"); patterns != nil { // the older form of a rule against reading
+		for _, n := range elements(patterns) {
+			c.rules.Forbidden = append(c.rules.Forbidden, c.permissions(&node{Pos: n.Pos, form: scalar, text: "Read(" + n.text + ")"}, dirs)...)
+		}
+	}
+	if hooks := root.get("hooks"); hooks != nil {
+		c.rules.RequireApproval = append(c.rules.RequireApproval, r.hookRules(hooks)...)
+	}
+	if sandbox := root.get("sandbox"); sandbox != nil && (sandbox.has("filesystem") || sandbox.has("network")) {
+		r.warnf(sandbox.Pos, "", "Convoke's sandbox does not take these limits, so an imported agent's shell needs approval")
+		c.rules.RequireApproval = append(c.rules.RequireApproval, guard.Rule{Tool: "shell", Source: source(sandbox.Pos)})
+	}
+}
+
+// readServers reads the lists that switch off servers of .mcp.json.
+func (c *ClaudeSettings) readServers(r reader, root *node) {
 	if n := root.get("disabledMcpjsonServers"); n != nil {
 		c.disabledServers = append(c.disabledServers, each(r.text()).read(n)...)
 	}
-	if permissions := root.get("permissions"); permissions != nil {
-		c.rules.Forbidden = append(c.rules.Forbidden, c.permissions(permissions.get("deny"), dirs)...)
-		c.rules.RequireApproval = append(c.rules.RequireApproval, c.permissions(permissions.get("ask"), dirs)...)
+	if n := root.get("deniedMcpServers"); n != nil {
+		c.disabledServers = append(c.disabledServers, r.serverNames(n)...)
 	}
+	if n := root.get("allowedMcpServers"); n != nil {
+		c.allowedServers = append(c.allowedServers, r.serverNames(n))
+	}
+}
+
+// serverNames reads a list such as [{"serverName": "github"}].
+func (r reader) serverNames(list *node) (names []string) {
+	for _, entry := range elements(list) {
+		if name := entry.get("serverName"); name != nil {
+			names = append(names, name.text)
+		} else {
+			r.errorf(entry.Pos, `Name the server, as in {"serverName": "github"}.`, "Convoke can allow or deny an MCP server only by its name")
+		}
+	}
+	return names
+}
+
+func (c *ClaudeSettings) allowsServer(name string) bool {
+	isMissing := func(allowed []string) bool { return !slices.Contains(allowed, name) }
+	return !slices.Contains(c.disabledServers, name) && !slices.ContainsFunc(c.allowedServers, isMissing)
+}
+
+// banOn returns the rule that covers a name, or nil.
+func banOn(name string, bans []claudeBan) *node {
+	for _, ban := range bans {
+		if match(ban.pattern, strings.ToLower(name)) {
+			return ban.written
+		}
+	}
+	return nil
+}
+
+// bansOf reads a rule such as Agent, Agent(A, B) or Skill(NAME *). What follows a name is its arguments.
+func bansOf(written *node, detail string) (bans []claudeBan) {
+	for item := range strings.SplitSeq(detail, ",") {
+		name, _, _ := strings.Cut(strings.TrimSuffix(strings.TrimSpace(item), ":*"), " ")
+		bans = append(bans, claudeBan{strings.ToLower(cmp.Or(name, "*")), written})
+	}
+	return bans
 }
 
 // permissions reads a list of rules such as Bash(git push:*). Where a guard rule
@@ -51,7 +136,13 @@ func (c *ClaudeSettings) permissions(list *node, dirs Dirs) (rules []guard.Rule)
 	for _, n := range elements(list) {
 		name, detail, _ := strings.Cut(strings.TrimSuffix(n.text, ")"), "(")
 		rule := guard.Rule{Tool: claudeTool(name), Source: source(n.Pos)}
-		switch rule.Tool {
+		switch strings.ToLower(rule.Tool) {
+		case "agent", "task": // its older name
+			c.agents = append(c.agents, bansOf(n, detail)...)
+			continue
+		case "skill":
+			c.skills = append(c.skills, bansOf(n, detail)...)
+			continue
 		case "shell":
 			rule.Command = strings.Replace(detail, ":*", "*", 1)
 		case "web_fetch":

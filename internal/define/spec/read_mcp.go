@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"slices"
 	"strconv"
 	"time"
 )
@@ -14,7 +13,7 @@ func (s *Settings) ReadMCP(f File) {
 	s.MCPProblems = append(s.MCPProblems, s.Claude.problems...)
 	r := reader{&s.MCPProblems, f}
 	r.readFile(r.section(".mcp.json", keys{ // JSON is YAML
-		"mcpservers": hidden(func(n *node) { r.sharedServers(s, r.switchedOn(n, s.Claude.disabledServers)) }),
+		"mcpservers": hidden(func(n *node) { r.sharedServers(s, r.switchedOn(n, s.Claude.allowsServer)) }),
 		"$schema":    hidden(func(*node) {}),
 	}))
 }
@@ -43,7 +42,7 @@ func (r reader) sharedServers(s *Settings, servers *node) {
 }
 
 // switchedOn returns a map of servers without those that are switched off.
-func (r reader) switchedOn(servers *node, disabled []string) *node {
+func (r reader) switchedOn(servers *node, allowed func(name string) bool) *node {
 	if servers.form != mapping {
 		return servers
 	}
@@ -56,7 +55,7 @@ func (r reader) switchedOn(servers *node, disabled []string) *node {
 		if flag := server.get("enabled"); flag != nil && !r.flag().read(flag) {
 			continue
 		}
-		if !slices.Contains(disabled, name.text) {
+		if allowed(name.text) {
 			on.keys = append(on.keys, name)
 			on.items = append(on.items, server)
 		}

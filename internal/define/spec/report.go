@@ -90,7 +90,7 @@ func (lib Library) Check(name string, link Link, info func(string) (model.Info, 
 		for _, name := range names {
 			l.workflow(&node{text: name})
 		}
-		for _, name := range l.names(AgentStep) {
+		for _, name := range l.usableAgents() {
 			if a := l.agent(&node{text: name}); a != nil {
 				l.measurer(nil).workflow(l.alone(a)) // for its depth
 			}
