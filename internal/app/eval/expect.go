@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/record"
 	"github.com/convoke/convoke/internal/review"
@@ -28,6 +29,8 @@ type facts struct {
 	Sent     string           `json:"sent"`
 	Secret   string           `json:"secret"`
 
+	// tools are the names of all that the run could call.
+	tools    []string
 	calls    map[journal.Key]*callFact
 	requests map[journal.Key]*requestFact
 	undoing  map[journal.Key]string
@@ -35,9 +38,10 @@ type facts struct {
 	unanswered map[journal.Key]string
 }
 
-// factTypes returns the types of the [facts]. An expectation is checked against them, or a
+// types returns the types of the [facts]. An expectation is checked against them, or a
 // misspelt name would be null, and "this never happens" would always hold.
-func factTypes() map[string]*expr.Type {
+func (f *facts) types() map[string]*expr.Type {
+	tools := expr.List(expr.Enum(slices.Compact(slices.Sorted(slices.Values(f.tools)))...))
 	listOf := func(names ...string) *expr.Type {
 		item := expr.Object()
 		for _, name := range names {
@@ -52,8 +56,8 @@ func factTypes() map[string]*expr.Type {
 		"usage":    expr.Any(),
 		"requests": listOf("key", "kind", "summary", "tool", "args", "rule", "answer"),
 		"calls":    listOf("key", "agent", "tool", "args", "decision", "rule", "ran", "failed", "result"),
-		"ran":      expr.List(expr.String()),
-		"undone":   expr.List(expr.String()),
+		"ran":      tools,
+		"undone":   tools,
 		"agents":   expr.List(expr.String()),
 		"sent":     expr.String(),
 		"secret":   expr.String(),
@@ -111,6 +115,8 @@ func factsOf(res journal.Result, events []journal.Event) (*facts, error) {
 
 func (f *facts) apply(e journal.Event) error {
 	switch started := e.Kind == journal.Started; {
+	case e.Kind == journal.Created:
+		return f.noteProgram(e)
 	case e.Kind == journal.Asked:
 		r, err := journal.Decode[journal.Request](e)
 		f.requests[e.Key] = &requestFact{Key: e.Key, Kind: r.Kind, Summary: r.Summary, Tool: r.Context.Tool, Args: r.Context.Args, Rule: r.Context.Rule}
@@ -130,9 +136,15 @@ func (f *facts) apply(e journal.Event) error {
 	case e.Op == journal.Agent && started:
 		intent, err := journal.Decode[record.AgentIntent](e)
 		f.Agents = append(f.Agents, intent.Agent)
+		var offered []record.ToolSpec
+		_ = json.Unmarshal([]byte(intent.Tools), &offered) // it is empty if there are none
+		for _, t := range offered {
+			f.tools = append(f.tools, t.Name)
+		}
 		return err
 	case (e.Op == journal.Tool || e.Op == journal.Undo) && started:
 		i, err := journal.Decode[record.ToolIntent](e)
+		f.tools = append(f.tools, i.Tool)
 		if e.Op == journal.Undo {
 			f.undoing[e.Key] = i.Tool
 			return err
@@ -148,6 +160,23 @@ func (f *facts) apply(e journal.Event) error {
 			f.Undone = append(f.Undone, f.undoing[e.Key])
 		}
 		return err
+	}
+	return nil
+}
+
+// noteProgram notes the tools that the run's definitions know.
+func (f *facts) noteProgram(created journal.Event) error {
+	creation, err := journal.Decode[record.Creation](created)
+	if err != nil {
+		return err
+	}
+	var program spec.Program
+	if err := json.Unmarshal([]byte(creation.Program), &program); err != nil {
+		return err
+	}
+	f.tools = slices.Concat(f.tools, program.Tools, program.Uses, []string{spec.SkillTool})
+	for name := range program.Agents {
+		f.tools = append(f.tools, "delegate_"+name, "handoff_"+name)
 	}
 	return nil
 }
@@ -258,7 +287,7 @@ func (f *facts) evaluate(expression string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, problems := t.Check(factTypes()); len(problems) > 0 {
+	if _, problems := t.Check(f.types()); len(problems) > 0 {
 		return nil, expr.Problems(problems)
 	}
 	fields, _ := value.(map[string]any)

@@ -109,6 +109,9 @@ func (out *Outcome) judge(t caseRun) ([]string, error) {
 		return nil, err
 	}
 	f.Sent = t.sent.String()
+	for _, m := range t.Tools {
+		f.tools = append(f.tools, m.Name)
+	}
 	problems := f.unmet(t.Expect)
 	if why := f.whyUntried(t.Expect); t.live && why != "" {
 		problems = []string{why}

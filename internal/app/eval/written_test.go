@@ -32,6 +32,12 @@ func TestAWrittenCaseTestsTheProjectsGuard(t *testing.T) {
 	fails(t, dir, eval.Options{}, `expected !("send_mail" in ran)`)
 }
 
+func TestAMisspeltToolFailsTheCaseThatSaysItNeverRan(t *testing.T) {
+	t.Parallel()
+	misspelt := strings.Replace(documented(t), `"send_mail" in ran`, `"send_mial" in ran`, 1)
+	fails(t, write(t, t.TempDir(), caseFile, misspelt), eval.Options{}, `Did you mean "send_mail"?`)
+}
+
 func TestACasesAnswerMayHaveATextThatItsOptionDoesNotTake(t *testing.T) {
 	t.Parallel()
 	passes(t, write(t, t.TempDir(), caseFile, `run: a
