@@ -23,7 +23,7 @@ type tx struct {
 // Transact gives each commit a serial number, which is stored with it. An
 // attempt that finds its number there knows that an earlier one was committed,
 // and the row's lock makes it wait for one that is still under way.
-func (db *database) Transact(runs []string, apply func(core.Tx) error) error {
+func (db *database) Transact(runs []string, _ bool, apply func(core.Tx) error) error {
 	db.serial++
 	return db.insist(context.Background(), func(ctx context.Context) error {
 		conn, err := db.writes.Acquire(ctx)

@@ -1,7 +1,7 @@
 // Package sqlite keeps journals in one SQLite file, which several processes on
 // one machine may share.
 //
-// Every write is synced before it returns, and writes that wait together share
+// Every event is synced before its write returns, and writes that wait together share
 // one commit. The file and its neighbours are readable by their user alone.
 package sqlite
 

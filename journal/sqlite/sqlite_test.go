@@ -357,3 +357,42 @@ func TestAPostIsFoundWithoutReadingTheRunsWork(t *testing.T) {
 		t.Errorf("it found %d posts in %d pages: %v", len(posts), counter.pages, err)
 	}
 }
+
+// A syncWatcher notes how SQLite is set to sync in each transaction.
+type syncWatcher struct {
+	*file
+	levels []int
+}
+
+func (w *syncWatcher) Transact(runs []string, onlyClaims bool, apply func(core.Tx) error) error {
+	return w.file.Transact(runs, onlyClaims, func(tx core.Tx) error {
+		var level int
+		err := w.conn.QueryRowContext(context.Background(), "PRAGMA synchronous").Scan(&level)
+		w.levels = append(w.levels, level)
+		return cmp.Or(err, apply(tx))
+	})
+}
+
+func TestEveryWriteButAClaimIsSynced(t *testing.T) {
+	f, err := openFile(t.Context(), filepath.Join(t.TempDir(), "journal.db"), migrations)
+	if err != nil {
+		t.Fatal(err)
+	}
+	watcher := &syncWatcher{file: f}
+	s := core.New(watcher)
+	defer s.Close()
+	for _, run := range []string{"a", "b"} {
+		o, err := begin(s, run)
+		if err == nil {
+			err = o.Release(t.Context(), 1)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	const normal, full = 1, 2
+	oneRun := slices.Concat([]int{full, normal}, slices.Repeat([]int{full}, 11)) // its creation, its claim, ten appends and its release
+	if want := slices.Repeat(oneRun, 2); !slices.Equal(watcher.levels, want) {
+		t.Errorf("the levels were %v, want %v", watcher.levels, want)
+	}
+}

@@ -13,7 +13,8 @@ import (
 type tx struct {
 	mu sync.Mutex // held by Transact and Poll
 	statements
-	process *process
+	process  *process
+	unsynced bool
 	// runs spares an append and a poll the reading of their run. It holds for as long as no
 	// other connection commits, which would change version.
 	runs    map[string]*core.Run
@@ -36,10 +37,15 @@ func (t *tx) refresh() error {
 }
 
 // Transact needs no list of runs, since SQLite has one writer at a time.
-func (f *file) Transact(_ []string, apply func(core.Tx) error) error {
+//
+// A claim is not synced. Only a loss of power could undo it, and that ends its process too.
+func (f *file) Transact(_ []string, onlyClaims bool, apply func(core.Tx) error) error {
 	f.tx.mu.Lock()
 	defer f.tx.mu.Unlock()
-	err := f.tx.exec("BEGIN IMMEDIATE")
+	err := f.skipSync(onlyClaims)
+	if err == nil {
+		err = f.tx.exec("BEGIN IMMEDIATE")
+	}
 	if err == nil {
 		err = f.tx.refresh()
 	}
@@ -54,6 +60,23 @@ func (f *file) Transact(_ []string, apply func(core.Tx) error) error {
 		clear(f.tx.runs)
 	}
 	return f.explain(err)
+}
+
+// skipSync sets whether the next commits return before they are on the disk.
+func (f *file) skipSync(skip bool) error {
+	if skip == f.tx.unsynced {
+		return nil
+	}
+	// SQLite applies this while it prepares it, so it cannot be prepared once.
+	pragma := "PRAGMA synchronous = FULL"
+	if skip {
+		pragma = "PRAGMA synchronous = NORMAL"
+	}
+	_, err := f.conn.ExecContext(context.Background(), pragma)
+	if err == nil {
+		f.tx.unsynced = skip
+	}
+	return err
 }
 
 // Poll asks the writing connection, which has the answer at hand. The others

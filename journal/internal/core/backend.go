@@ -18,8 +18,9 @@ type Backend interface {
 	Process() (string, error)
 	// Transact calls apply with the sole right to write the named runs, and
 	// commits all that it wrote, exactly once, or nothing. It may call apply
-	// again after an attempt that left no trace.
-	Transact(runs []string, apply func(Tx) error) error
+	// again after an attempt that left no trace. onlyClaims says that nothing
+	// is written which must outlast the processes that are alive now.
+	Transact(runs []string, onlyClaims bool, apply func(Tx) error) error
 	// Has reports whether there is such a run.
 	Has(ctx context.Context, run string) (bool, error)
 	// Poll returns a run's Owner and Posted, or zeros if there is no such run.

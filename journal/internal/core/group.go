@@ -32,8 +32,12 @@ type writer struct {
 type change struct {
 	run   string
 	apply func(Tx) error
-	err   error
-	done  chan struct{}
+	// claim, if not empty, is abandoned should the store fail. isClaim says that the change only makes it.
+	claim   Claim
+	isClaim bool
+
+	err  error
+	done chan struct{}
 }
 
 func (c *change) settled() bool {
@@ -47,11 +51,10 @@ func (c *change) settled() bool {
 
 type refusal struct{ error }
 
-// write returns when apply has been committed, or has failed. It cannot be
-// cancelled, as its caller must know which. If the store failed and claim is
-// not empty, that claim is abandoned.
-func (w *writer) write(run string, claim Claim, apply func(Tx) error) error {
-	c := &change{run: run, apply: apply, done: make(chan struct{})}
+// write returns when c has been committed, or has failed. It cannot be
+// cancelled, as its caller must know which.
+func (w *writer) write(c *change) error {
+	c.done = make(chan struct{})
 	w.mu.Lock()
 	w.queue = append(w.queue, c)
 	w.mu.Unlock()
@@ -69,10 +72,10 @@ func (w *writer) write(run string, claim Claim, apply func(Tx) error) error {
 	if r, ok := errors.AsType[refusal](c.err); ok || c.err == nil {
 		return r.error
 	}
-	if claim != "" {
+	if c.claim != "" {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.abandoned[claim] = run
+		w.abandoned[c.claim] = c.run
 	}
 	return c.err
 }
@@ -117,10 +120,12 @@ func (w *writer) commit(group []*change) error {
 		return errClosed
 	}
 	runs := make([]string, len(group))
+	onlyClaims := true
 	for i, c := range group {
 		runs[i] = c.run
+		onlyClaims = onlyClaims && c.isClaim
 	}
-	return w.backend.Transact(runs, func(tx Tx) error {
+	return w.backend.Transact(runs, onlyClaims, func(tx Tx) error {
 		for _, c := range group {
 			c.err = c.apply(tx)
 			if c.err != nil && !errors.As(c.err, new(refusal)) {

@@ -33,12 +33,12 @@ func (s *Store) Post(_ context.Context, run string, e journal.Event) error {
 	if err := check([]journal.Event{e}, true); err != nil {
 		return err
 	}
-	return s.writer.write(run, "", func(tx Tx) error {
+	return s.writer.write(&change{run: run, apply: func(tx Tx) error {
 		if e.Kind == journal.Created {
 			return create(tx, run, e)
 		}
 		return post(tx, run, e)
-	})
+	}})
 }
 
 // Claim implements [journal.Store].
@@ -48,14 +48,14 @@ func (s *Store) Claim(_ context.Context, run string) (journal.Owner, error) {
 		return nil, err
 	}
 	o := &owner{store: s, run: run, claim: Claim(process + "/" + strconv.FormatInt(s.claims.Add(1), 10))}
-	err = s.writer.write(run, o.claim, func(tx Tx) error {
+	err = s.writer.write(&change{run: run, claim: o.claim, isClaim: true, apply: func(tx Tx) error {
 		r, err := unowned(tx, run)
 		if err != nil {
 			return err
 		}
 		r.Owner = o.claim
 		return tx.Own(r)
-	})
+	}})
 	if err != nil {
 		return nil, err
 	}
@@ -173,13 +173,13 @@ func (s *Store) Runs(ctx context.Context, q journal.Query) ([]journal.Summary, e
 
 // Delete implements [journal.Store].
 func (s *Store) Delete(_ context.Context, run string) error {
-	return s.writer.write(run, "", func(tx Tx) error {
+	return s.writer.write(&change{run: run, apply: func(tx Tx) error {
 		r, err := unowned(tx, run)
 		if err != nil {
 			return err
 		}
 		return tx.Remove(r)
-	})
+	}})
 }
 
 // Close implements [journal.Store].
@@ -198,13 +198,13 @@ func (o *owner) Append(_ context.Context, events []journal.Event) error {
 	if err := check(events, false); err != nil {
 		return err
 	}
-	return o.store.writer.write(o.run, "", func(tx Tx) error {
+	return o.store.writer.write(&change{run: o.run, apply: func(tx Tx) error {
 		r, err := owned(tx, o.run, o.claim)
 		if err != nil {
 			return err
 		}
 		return add(tx, r, events)
-	})
+	}})
 }
 
 func (o *owner) Posts(ctx context.Context, after int64) ([]journal.Event, error) {
@@ -227,7 +227,9 @@ func (o *owner) Release(_ context.Context, seen int64, last ...journal.Event) er
 	}
 	err := check(last, false)
 	if err == nil {
-		err = o.store.writer.write(o.run, o.claim, func(tx Tx) error { return release(tx, o.run, o.claim, seen, last) })
+		err = o.store.writer.write(&change{run: o.run, claim: o.claim, apply: func(tx Tx) error {
+			return release(tx, o.run, o.claim, seen, last)
+		}})
 	}
 	o.released = err == nil
 	return err
