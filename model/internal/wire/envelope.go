@@ -28,10 +28,10 @@ type Envelope struct {
 	Schema json.RawMessage
 	Strict bool
 
-	offered  []model.Tool
-	aliases  map[string]schema.Aliases // by tool
-	messages string                    // the name of their field
-	encoded  []byte
+	offered []model.Tool
+	aliases map[string]schema.Aliases // by tool
+	opening Transcript
+	encoded []byte
 }
 
 // An envelopeKey is what an envelope is made from, apart from its tools.
@@ -98,7 +98,7 @@ func newEnvelope(api API, k envelopeKey, tools []model.Tool) (*Envelope, error) 
 	e.ForbidTools = final && len(e.Tools) > 0
 
 	params, messages := api.Envelope(e)
-	e.messages = messages
+	e.opening = openingOf(api, e, messages)
 	var err error
 	if e.encoded, err = params.MarshalJSON(); err != nil || k.extra == "" {
 		return e, err

@@ -68,12 +68,9 @@ func (s *Server) transcript(r *model.Request, a ability) (*Transcript, error) {
 	}
 	retold := len(e.Tools) == 0 && !a.Has(dialect.ToolHistory)
 	if !usable || t.retold != retold || t.envelope.System != e.System {
-		t = &Transcript{Features: a.Features, author: author, retold: retold, aliases: e.aliases, envelope: e}
-		t.buffer = fmt.Appendf(nil, `{%q:[`, e.messages)
-		t.makeRoom(r.Messages)
-		if e.System != "" {
-			s.api.System(t, t.long.mark(e.System))
-		}
+		t = new(e.opening)
+		t.author = author
+		t.retold = retold
 		return t, nil
 	}
 	if t.count == len(r.Messages) || r.Messages[t.count].Role != model.Assistant {
@@ -84,13 +81,21 @@ func (s *Server) transcript(r *model.Request, a ability) (*Transcript, error) {
 	return t, nil
 }
 
+// openingOf returns the transcript with which every conversation under e begins.
+func openingOf(api API, e *Envelope, messages string) Transcript {
+	t := Transcript{Features: e.Features, aliases: e.aliases, envelope: e}
+	t.buffer = fmt.Appendf(nil, `{%q:[`, messages)
+	if e.System != "" {
+		api.System(&t, e.System)
+	}
+	t.buffer = slices.Clip(t.buffer) // so that each conversation appends to a copy
+	return t
+}
+
 // makeRoom allocates at most once for these messages and the end of a body.
 func (t *Transcript) makeRoom(messages []model.Message) {
 	const framing = 128
 	size := 0
-	if t.newest == 0 {
-		size = len(t.envelope.System)
-	}
 	for _, m := range messages {
 		size += len(m.Shared) + len(m.Text) + framing*(1+len(m.Calls))
 		for _, r := range m.Results {
