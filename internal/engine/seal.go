@@ -164,6 +164,9 @@ func (o sealingOwner) Release(ctx context.Context, seen int64, last ...journal.E
 }
 
 func (o sealingOwner) write(events []journal.Event, store func([]journal.Event) error) (err error) {
+	if o.masker.Empty() {
+		return store(events)
+	}
 	events = slices.Clone(events)
 	for i := 0; i < len(events) && err == nil; i++ {
 		events[i], err = withSealed(events[i], o.masker)

@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -19,33 +20,40 @@ const (
 )
 
 // A log writes a run's events in order. Only the intent of an effect has to be
-// stored before the run goes on, so other events are buffered until the next
-// commit.
+// stored before the run goes on, so other events wait for the next commit.
 //
 // On its first error a log aborts the run, and stores nothing more.
 type log struct {
-	owner journal.Owner
-	watch func(journal.Event)
-	abort context.CancelCauseFunc
-	timer *time.Timer
+	owner  journal.Owner
+	watch  func(journal.Event)
+	abort  context.CancelCauseFunc
+	timer  *time.Timer    // commits the open batch, if no branch has by then
+	packer journal.Packer // used by one commit at a time
 
-	mu     sync.Mutex
-	buffer []journal.Event
-	taken  int // events that have left the buffer
-	err    error
-	// waiting counts the branches in sync, and expected is how many the next commit
-	// should wait for. Branches that shared a commit tend to reach their next effect
-	// together, and one commit for all is quicker than two.
-	waiting, expected int
-	gathered          chan struct{} // closed when enough are waiting, if anyone waits for that
+	mu sync.Mutex
+	// open takes new events, while storing is on its way to the store. Either may be nil.
+	open, storing *batch
+	// expected is how many branches the open batch should wait for. Branches that shared
+	// a commit tend to reach their next effect together, and one commit is quicker than two.
+	expected int
+	err      error
+}
 
-	storeLock chan struct{} // held while storing, and guards what follows
-	packer    journal.Packer
+// A batch is the events of one commit.
+type batch struct {
+	events  []journal.Event
+	waiting int           // the branches that wait for it
+	done    chan struct{} // closed once it is stored, or has failed
+	err     error
 }
 
 func newLog(owner journal.Owner, watch func(journal.Event), abort context.CancelCauseFunc) *log {
-	l := &log{owner: owner, watch: watch, abort: abort, expected: 1, storeLock: make(chan struct{}, 1)}
-	l.timer = time.AfterFunc(time.Hour, func() { _ = l.flush() }) // the error stays in l.err
+	l := &log{owner: owner, watch: watch, abort: abort, expected: 1}
+	l.timer = time.AfterFunc(time.Hour, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.commit()
+	})
 	return l
 }
 
@@ -53,11 +61,11 @@ func newLog(owner journal.Owner, watch func(journal.Event), abort context.Cancel
 func (l *log) add(e journal.Event) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.buffer == nil {
-		l.buffer = make([]journal.Event, 0, 8)
+	if l.open == nil {
+		l.open = &batch{events: make([]journal.Event, 0, 8), done: make(chan struct{})}
 		l.timer.Reset(flushDelay)
 	}
-	l.buffer = append(l.buffer, e)
+	l.open.events = append(l.open.events, e)
 }
 
 // expect says that n more branches are about to sync.
@@ -67,86 +75,87 @@ func (l *log) expect(n int) {
 	l.expected += n
 }
 
-// sync returns once every event added before it is stored.
+// sync returns once every event added before it is stored. The last of the expected
+// branches to call it makes the commit.
 func (l *log) sync() error {
 	l.mu.Lock()
-	upTo := l.taken + len(l.buffer)
-	l.waiting++
-	if l.waiting >= l.expected && l.gathered != nil {
-		close(l.gathered)
-		l.gathered = nil
+	b := cmp.Or(l.open, l.storing)
+	if b == nil {
+		defer l.mu.Unlock()
+		return l.err
+	}
+	b.waiting++
+	switch {
+	case l.storing != nil:
+		l.expected++ // so that this branch and those of that commit share the next
+	case b.waiting >= l.expected:
+		l.commit()
+	case b.waiting == 1:
+		l.timer.Reset(gatherTimeout)
 	}
 	l.mu.Unlock()
-
-	l.storeLock <- struct{}{}
-	defer func() { <-l.storeLock }()
-	if l.taken < upTo { // taken changes only under storeLock
-		l.gather()
-		return l.commit()
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.err
+	<-b.done
+	return b.err
 }
 
-// gather waits until the expected branches have called sync, or for gatherTimeout.
-func (l *log) gather() {
-	l.mu.Lock()
-	if l.waiting >= l.expected {
-		l.mu.Unlock()
+// commit stores the open batch, unless another is being stored: the end of that one
+// sets the timer. The caller holds mu, which commit gives up while it waits for the store.
+func (l *log) commit() {
+	b := l.open
+	if b == nil || l.storing != nil {
 		return
 	}
-	gathered := make(chan struct{})
-	l.gathered = gathered
+	l.open = nil
+	l.storing = b
+	l.expected = b.waiting
+	l.timer.Stop()
+	b.err = l.err
+
 	l.mu.Unlock()
-	timeout := time.NewTimer(gatherTimeout)
-	defer timeout.Stop()
-	select {
-	case <-gathered:
-	case <-timeout.C:
+	if b.err == nil {
+		b.err = l.append(b.events, l.pack(b.events))
+	}
+	l.mu.Lock()
+
+	l.storing = nil
+	close(b.done)
+	switch next := l.open; {
+	case next == nil:
+	case next.waiting == 0:
+		l.timer.Reset(flushDelay)
+	case next.waiting < l.expected:
+		l.timer.Reset(gatherTimeout)
+	default:
+		l.timer.Reset(0)
 	}
 }
 
-// flush stores what is queued, without waiting for more.
-func (l *log) flush() error {
-	l.storeLock <- struct{}{}
-	defer func() { <-l.storeLock }()
-	return l.commit()
+// close returns the events that are not stored yet, for the caller to store. No more may be added.
+func (l *log) close() (events []journal.Event, err error) {
+	l.mu.Lock()
+	if l.open != nil {
+		events = l.open.events
+		l.open = nil
+	}
+	last := l.storing
+	l.mu.Unlock()
+	if last != nil {
+		<-last.done
+	}
+	l.timer.Stop()
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return events, l.err
 }
 
-// commit stores the buffer. The caller holds storeLock.
-func (l *log) commit() error {
-	events, served, err := l.take()
+// flush closes the log, and stores what is left.
+func (l *log) flush() error {
+	events, err := l.close()
 	if err != nil || len(events) == 0 {
 		return err
 	}
-	err = l.append(events, l.pack(events))
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.expected = served + l.waiting
-	return err
-}
-
-// close returns the events that are not stored yet, for the caller to store. No
-// more may be added, so the caller can do that without storeLock.
-func (l *log) close() ([]journal.Event, error) {
-	l.storeLock <- struct{}{}
-	defer func() { <-l.storeLock }()
-	events, _, err := l.take()
-	return events, err
-}
-
-// take empties the buffer, and says how many branches were waiting for it.
-func (l *log) take() (events []journal.Event, waiting int, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	events = l.buffer
-	waiting = l.waiting
-	l.buffer = nil
-	l.waiting = 0
-	l.taken += len(events)
-	l.timer.Stop()
-	return events, waiting, l.err
+	return l.append(events, l.pack(events))
 }
 
 func (l *log) pack(events []journal.Event) []journal.Event {

@@ -70,12 +70,9 @@ func Drive(ctx context.Context, j Job) error {
 		}
 	}
 	r.record(journal.Event{Kind: journal.Resumed}, reason)
-	stop := make(chan struct{})
-	var polling sync.WaitGroup
-	polling.Go(func() { r.poll(ctx, stop) })
+	stopPolling := every(pollEvery, func() { r.poll(ctx) })
 	ending, err := j.Work(ctx, Scope{run: r})
-	close(stop)
-	polling.Wait()
+	stopPolling()
 
 	if err != nil {
 		return cmp.Or(r.log.flush(), err)
@@ -96,27 +93,42 @@ type run struct {
 	folds     []Fold
 }
 
-func (r *run) poll(ctx context.Context, stop <-chan struct{}) {
-	tick := time.NewTicker(pollEvery)
-	defer tick.Stop()
-	for {
-		select {
-		case <-stop:
-			return
-		case <-tick.C:
+// poll takes in the answers and the cancellation that other processes have posted.
+func (r *run) poll(ctx context.Context) {
+	posts, err := r.owner.Posts(ctx, r.requests.seen)
+	if errors.Is(err, journal.ErrFenced) {
+		r.abort(err)
+	}
+	// After any other error the next poll tries again. A post that is still missed at
+	// the end is caught by Release.
+	for _, e := range posts {
+		if e.Kind == journal.Cancelled {
+			r.abort(ErrCancelled)
 		}
-		posts, err := r.owner.Posts(ctx, r.requests.seen)
-		if errors.Is(err, journal.ErrFenced) {
-			r.abort(err)
+		r.requests.deliver(e)
+	}
+}
+
+// every calls f again and again, with a pause before each call, and holds no goroutine
+// in between. Once stop has returned, no call is under way and none will begin.
+func every(pause time.Duration, f func()) (stop func()) {
+	var mu sync.Mutex
+	var timer *time.Timer // nil once it is stopped
+	mu.Lock()
+	defer mu.Unlock()
+	timer = time.AfterFunc(pause, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if timer != nil {
+			f()
+			timer.Reset(pause)
 		}
-		// After any other error the next tick tries again. A post that is still missed at
-		// the end is caught by Release.
-		for _, e := range posts {
-			if e.Kind == journal.Cancelled {
-				r.abort(ErrCancelled)
-			}
-			r.requests.deliver(e)
-		}
+	})
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		timer.Stop()
+		timer = nil
 	}
 }
 
