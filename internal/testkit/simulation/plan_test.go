@@ -49,6 +49,8 @@ type plan struct {
 	// tools and forbids are by the name of an agent, and the second also of a workflow.
 	tools, forbids map[string][]string
 	allowed        []string
+	// withOutput are the workers that have an output contract.
+	withOutput []string
 
 	steps, left int // made so far, and still to make
 }
@@ -172,6 +174,7 @@ func (p *plan) agents() {
 		fields := object{"guard": p.guard(worker(i))}
 		if p.oneIn(2) {
 			fields["output"] = object{"text": "string", "n": "integer", "decisions?": []string{"string"}}
+			p.withOutput = append(p.withOutput, worker(i))
 		}
 		if p.oneIn(4) {
 			fields["limits"] = p.limits(worker(i))
@@ -296,6 +299,9 @@ func (p *plan) verify(s sight) object {
 	if !p.oneIn(3) {
 		v["maker"], v["max"], v["exhausted"] = pick(p.dice, "maker", worker(p.IntN(workers))), 1+p.IntN(3), p.exhausted()
 		v["disputes"] = pick(p.dice, "ask", "uphold", "dismiss")
+		if slices.Contains(p.withOutput, v["maker"].(string)) {
+			v["artifact"] = object{"text": v["artifact"]} // what the maker returns must fit it
+		}
 		if p.oneIn(4) {
 			v["artifact"] = "${{ null }}"
 		}
