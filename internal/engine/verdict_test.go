@@ -35,7 +35,11 @@ func afterVerify(t *testing.T, steps string, more ...string) (*story, *world) {
 	return s.run("w", nil), w
 }
 
-const rejected = `{id: v, CHECK(wrong-1)!}`
+const (
+	rejected = `{id: v, CHECK(wrong-1)!}`
+	both     = `{id: p, parallel: [` + rejected + `, {id: ok, CHECK(right)!}]}`
+	fails    = `{value: "${{ 1 / (size(run.id) * 0) }}"}`
+)
 
 func TestAWriteAfterAVerdictThatNobodyReadNeedsApproval(t *testing.T) {
 	for name, c := range map[string][]string{
@@ -51,6 +55,13 @@ func TestAWriteAfterAVerdictThatNobodyReadNeedsApproval(t *testing.T) {
 		"passed on, unread":      {`[{workflow: inner}, {SEND}]`, "-- workflows/inner.yaml\nsteps: [" + rejected + "]\noutput: {verdict: '${{ steps.v.verdict }}'}"},
 		"inside a workflow":      {`[` + rejected + `, {workflow: inner}]`, "-- workflows/inner.yaml\nsteps: [{saga: [{SEND}]}]"},
 		"another verdict read":   {`[` + rejected + `, {id: ok, CHECK(right)!}, {if: "steps.ok.verdict == 'pass'", SEND}]`},
+		"in a failed group":      {`[{optional: true, steps: [` + rejected + `, ` + fails + `]}, {SEND}]`},
+		"beside a failure":       {`[{optional: true, parallel: [` + rejected + `, ` + fails + `]}, {SEND}]`},
+		"in a failed saga":       {`[{optional: true, saga: [` + rejected + `, ` + fails + `]}, {SEND}]`},
+		"in a failed loop":       {`[{optional: true, loop: [` + rejected + `], until: "false", max: 1, exhausted: stop}, {SEND}]`},
+		"a sibling's, copied":    {`[` + both + `, {id: c, value: "${{ steps.p }}"}, {if: "steps.c.ok.verdict == 'pass'", SEND}]`},
+		"a sibling's, renamed":   {`[` + both + `, {id: c, value: {a: "${{ steps.p.v }}", b: "${{ steps.p.ok }}"}}, {if: "steps.c.b.verdict == 'pass'", SEND}]`},
+		"a sibling's, as input":  {`[` + both + `, {workflow: inner, with: {r: "${{ steps.p }}"}}]`, "-- workflows/inner.yaml\ninput: {r: any}\nsteps: [{if: \"input.r.ok.verdict == 'pass'\", SEND}]"},
 		"only that item's write": {`[{each: [right, wrong-1], max: 2, steps: [{CHECK("${{ item }}")!}, {if: "item != 'right'", SEND}]}]`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -79,6 +90,8 @@ func TestAWorkflowThatReadsTheVerdictIsNotAsked(t *testing.T) {
 		"of a workflow":       {`[{id: i, workflow: inner}, {if: "steps.i.verdict != 'pass'", SEND}]`, "-- workflows/inner.yaml\nsteps: [" + rejected + "]"},
 		"in a nested output":  {`[{workflow: inner}, {SEND}]`, "-- workflows/inner.yaml\nsteps: [" + rejected + "]\noutput: {ok: \"${{ steps.v.verdict == 'pass' }}\"}"},
 		"as an input":         {`[` + rejected + `, {workflow: inner, with: {r: "${{ steps.v }}"}}]`, "-- workflows/inner.yaml\ninput: {r: any}\nsteps: [{if: \"input.r.verdict != 'pass'\", SEND}]"},
+		"through a copy":      {`[` + both + `, {id: c, value: {a: "${{ steps.p.v }}", b: "${{ steps.p.ok }}"}}, {if: "steps.c.a.verdict != 'pass'", SEND}]`},
+		"a group's failure":   {`[{id: g, optional: true, steps: [` + rejected + `, ` + fails + `]}, {if: "meta.g.status == 'failed'", SEND}]`},
 		"a later round":       {`[{loop: [{CHECK("${{ round == 1 ? 'wrong-1' : 'right' }}")!}], max: 2}, {SEND}]`},
 		"another item's P0":   {`[{each: [right, wrong-1], max: 2, steps: [{CHECK("${{ item }}")!}, {if: "item == 'right'", SEND}]}]`},
 		"a read is no danger": {`[` + rejected + `, {tool: look, with: {what: text}}]`},

@@ -54,7 +54,7 @@ func (r *Run) workflow(ctx context.Context, s durable.Scope, v view, w *spec.Wor
 		return result{}, err
 	}
 	if err != nil {
-		return result{}, fail(journal.FailExpression, "the output of %s: %v", w.Name, err)
+		return result{Rejected: res.Rejected}, fail(journal.FailExpression, "the output of %s: %v", w.Name, err)
 	}
 	res, err = resultOf(output, res.Partial)
 	if !isRejected(res) { // an output that only passes the verdict on leaves it to the caller

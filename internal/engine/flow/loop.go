@@ -16,9 +16,10 @@ func (r *Run) loop(ctx context.Context, s durable.Scope, v view, step *spec.Step
 	var last result
 	for n := 1; ; n++ {
 		at := s.Nth(record.RoundSeries, n)
-		before := v.bind("round", int64(n)).bind("previous", decode(last.Output)).withRejected("previous", last.Rejected)
+		before := v.bind("round", int64(n)).bind("previous", decode(last.Output)).withRejectedInside(last.Output, last.Rejected, "previous")
 		res, after, err := r.sequence(ctx, at, before, step.Steps)
 		if err != nil {
+			res.Rejected = append(res.Rejected, last.Rejected...) // no round has taken the last one's place
 			return res, err
 		}
 		v.afterNewWork = after.afterNewWork
@@ -43,7 +44,7 @@ func (r *Run) loop(ctx context.Context, s durable.Scope, v view, step *spec.Step
 			more, err = r.anotherRound(ctx, s, step, n, last.Output)
 		}
 		if err != nil {
-			return result{}, err
+			return result{Rejected: last.Rejected}, err
 		}
 		if !more {
 			return last, nil

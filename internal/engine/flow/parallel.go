@@ -109,21 +109,22 @@ func (r *Run) fanOut(ctx context.Context, s durable.Scope, v view, step *spec.St
 		}
 		return res, err
 	})
-	if err != nil {
-		// The branches that finished are not shown, as if they were the whole.
-		if i := slices.IndexFunc(soFar, func(review json.RawMessage) bool { return review != nil }); i >= 0 {
-			return result{Output: soFar[i]}, err
-		}
-		return result{}, err
-	}
-	if err := r.merge(ctx, s, v, names, ends); err != nil {
-		return result{}, err
-	}
 	values := make([]json.RawMessage, len(results))
 	var rejected []journal.Key
 	for i, res := range results {
 		values[i] = res.Output
 		rejected = append(rejected, res.Rejected...)
+	}
+	if err == nil {
+		err = r.merge(ctx, s, v, names, ends)
+	}
+	if err != nil {
+		failed := result{Rejected: rejected}
+		// The branches that finished are not shown, as if they were the whole.
+		if i := slices.IndexFunc(soFar, func(review json.RawMessage) bool { return review != nil }); i >= 0 {
+			failed.Output = soFar[i]
+		}
+		return failed, err
 	}
 	all, err := resultOf(gather(values), slices.ContainsFunc(results, func(res result) bool { return res.Partial }))
 	all.Rejected = rejected

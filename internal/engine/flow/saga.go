@@ -26,10 +26,10 @@ func (r *Run) saga(ctx context.Context, s durable.Scope, v view, step *spec.Step
 			return res, err
 		}
 		if err := r.Gate.Undo(ctx, at, v.Caller("", maxStepResult)); err != nil {
-			return result{}, err
+			return result{Rejected: res.Rejected}, err
 		}
 		if err := durable.FailUnlessResumed(ctx, at, res.Error); err != nil {
-			return result{}, err
+			return result{Rejected: res.Rejected}, err
 		}
 	}
 }

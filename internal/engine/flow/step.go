@@ -15,8 +15,8 @@ import (
 	"github.com/convoke/convoke/journal"
 )
 
-// A result is a step's value. Beside an error, it is the review so far if the
-// error came from inside verify, and otherwise empty.
+// A result is a step's value. Beside an error, it has the rejections so far, and as
+// its output the review so far if the error came from inside verify.
 type result = record.StepResult
 
 // step runs one step at s. Its condition and its input are evaluated once, and
@@ -66,7 +66,7 @@ func (r *Run) frame(ctx context.Context, s durable.Scope, v view, step *spec.Ste
 					if gate.Changed(v.Workspace, before) != nil {
 						v.Workspace.Restore(before)
 					}
-					return result{Error: f}, nil
+					return result{Error: f, Rejected: res.Rejected}, nil
 				}
 			}
 			res.Workspace = gate.Changed(v.Workspace, before)
@@ -116,7 +116,7 @@ func (r *Run) perform(ctx context.Context, s durable.Scope, v view, step *spec.S
 	case spec.AgentStep:
 		return r.callAgent(ctx, s, v, step.Target, intent.Input)
 	case spec.WorkflowStep:
-		return r.callWorkflow(ctx, s, v.forWorkflow(step.Input), step.Target, intent.Input)
+		return r.callWorkflow(ctx, s, v.forWorkflow(step.Input, intent.Input), step.Target, intent.Input)
 	case spec.ToolStep:
 		return r.callTool(ctx, s, v, step, intent.Input)
 	case spec.ValueStep:
@@ -127,7 +127,7 @@ func (r *Run) perform(ctx context.Context, s durable.Scope, v view, step *spec.S
 	case spec.ParallelStep:
 		return r.parallel(ctx, s, v, step)
 	case spec.EachStep:
-		return r.each(ctx, s, v.withRejected("item", v.rejectedIn(step.Input)), step, intent.Input)
+		return r.each(ctx, s, v.withRejected(v.rejectedIn(step.Input), "item"), step, intent.Input)
 	case spec.LoopStep:
 		return r.loop(ctx, s, v, step)
 	case spec.VerifyStep:
@@ -152,7 +152,7 @@ func (r *Run) sequence(ctx context.Context, s durable.Scope, v view, steps []*sp
 		at := s.Sub(step.Key)
 		res, err := r.step(ctx, at, v, step)
 		if err != nil {
-			return result{Output: res.Output}, v, err
+			return result{Output: res.Output, Rejected: append(v.rejectedWithin(s), res.Rejected...)}, v, err
 		}
 		if !res.Skipped {
 			last = result{Output: res.Output, Partial: last.Partial || res.Partial}
@@ -162,10 +162,7 @@ func (r *Run) sequence(ctx context.Context, s durable.Scope, v view, steps []*sp
 		if step.ID != "" {
 			v = v.after(step.ID, res, used)
 		}
-		v = v.afterReading(step.If, step.Input).withRejectedBy(at, step, res.Rejected)
-		if step.Kind == spec.ValueStep {
-			v = v.withRejected("steps."+step.ID, v.rejectedIn(step.Input))
-		}
+		v = v.afterReading(step.If, step.Input).withRejectedBy(at, step, res)
 	}
 	last.Rejected = v.rejectedWithin(s)
 	return last, v, nil
