@@ -156,6 +156,25 @@ func TestARollbackThatWasCancelledIsNoSuccessAndCanBeTakenUp(t *testing.T) {
 	}
 }
 
+func TestARunThatIsCancelledWhileASagaUndoesSaysThatWritesStand(t *testing.T) {
+	w := new(world)
+	failures := map[string]error{"pay card": errors.New("declined"), "undo hotel": errors.New("closed")}
+	w.trouble = func(effect string) error {
+		defer delete(failures, effect)
+		return failures[effect]
+	}
+	s := tell(t, workflow(trip), agrees(), w.tool("book", tool.Write, w.undo()), w.tool("pay", tool.Write))
+	s.run("w", nil).asks(journal.InDoubt)
+	err := s.Cancel(t.Context(), s.res.Run)
+	if s.did(s.Result(t.Context(), s.res.Run)); err != nil || !strings.Contains(encode(s.res.Warnings), "The undo of book") {
+		t.Errorf("the cancellation gave %v, and the warnings are %q", err, s.res.Warnings)
+	}
+	s.did(s.Rollback(t.Context(), s.res.Run)).asks(journal.InDoubt).answer("retry").is(journal.StatusCancelled)
+	if len(s.res.Warnings) > 0 {
+		t.Errorf("all is undone, and the warnings are %q", s.res.Warnings)
+	}
+}
+
 func TestParallelWritersAreMergedAndTheMakerMustResolveConflicts(t *testing.T) {
 	repo := gittest.New(t).Write("a.txt", "old\n")
 	repo.Commit("Start")
