@@ -179,6 +179,10 @@ func TestSchemasAreReadAsServersWriteThem(t *testing.T) {
 		{`"type":"object","properties":null,"required":null,"description":1,"examples":{}`, `{}`, `1`},
 		{`"type":"object","required":"format","properties":{"format":{"const":{"title":null}}}`, `{"format":{"title":null}}`, `{}`},
 		{`"type":"string","maxLength":9223372036854775808`, `"a"`, `1`},
+		{`"minimum":1234567890123456789`, `1234567890123456789`, `1234567890123456788`},
+		{`"enum":[1152921504606846976,1234567890123456789]`, `1152921504606846976`, `1234567890123456788`},
+		{old + `"properties":{"a":{"$id":"#/properties/a"},"b":{"$id":"#/properties/a","type":"string"}}`, `{"b":""}`, `{"b":1}`},
+		{`"properties":{"a":{"$id":"Name"},"b":{"$id":"Name","type":"string"}}`, `{"b":""}`, `{"b":1}`},
 		{`"anyOf":[{"type":"text"},{"type":"integer"}]`, `18446744073709551617`, `"a"`},
 	} {
 		contract, err := FromSchema([]byte("{" + c.schema + "}"))
@@ -219,6 +223,31 @@ func TestTheFaultsUnderAnySchemaHaveOneVoiceAndOneOrder(t *testing.T) {
 		for range 20 {
 			if got := outcome(c.Validate(value(in))); got != strings.Join(want, "\n") {
 				t.Fatalf("%s: got %s", in, got)
+			}
+		}
+	}
+}
+
+// Without a look at the tag, each level of this tree would triple the work.
+func TestATreeOfTaggedChoicesIsReadOnce(t *testing.T) {
+	const args = `"args":{"type":"array","items":{"$ref":"#"}}`
+	for _, union := range []string{"oneOf", "anyOf"} {
+		c := must(FromSchema([]byte(`{"` + union + `":[{"$ref":"#/$defs/and"},{"type":"null"},
+			{"allOf":[{"properties":{` + args + `}},{"properties":{"op":{"$ref":"#/$defs/op"}},"required":["op"]}]},
+			{"properties":{` + args + `,"op":{"const":"not"},"mode":{"enum":["a"]},"also":{"$ref":"#/$defs/and"}},"required":["op"]}],
+			"$defs":{"op":{"enum":["or","xor"]},"and":{"properties":{` + args + `,"op":{"const":"and"},"mode":{"enum":["b"]}},"required":["op"]}}}`)))
+		const depth = 40
+		place := strings.Repeat("args[0].", depth)
+		for leaf, want := range map[string]string{
+			`{"op":"xor"}`:                    `{"args":[`,
+			`{"op":"not","mode":"b"}`:         place + `mode: cannot be "b". It can be a.`,
+			`{"op":"nott"}`:                   place + `op: cannot be "nott". It can be and, or, xor, not. Did you mean "not"?`,
+			`{}`:                              place[:len(place)-1] + `: the field "op" is missing. It can be and, or, xor, not.`,
+			`{"op":"not","also":{"op":"or"}}`: place + `also.op: cannot be "or". It can be and.`,
+		} {
+			tree := strings.Repeat(`{"op":"not","args":[`, depth) + leaf + strings.Repeat("]}", depth)
+			if got := outcome(c.Validate(value(tree))); !strings.HasPrefix(got, want) {
+				t.Errorf("%s, %s: got %s", union, leaf, got)
 			}
 		}
 	}

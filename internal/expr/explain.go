@@ -35,29 +35,33 @@ type fault struct {
 	rank []int
 }
 
-// problems returns the first few faults. The library finds them in no fixed order.
+// problems words the first few faults.
 func (e explainer) problems(refusal *jsonschema.ValidationError) (problems Problems) {
-	faults := e.faults(refusal)
-	slices.SortStableFunc(faults, func(a, b fault) int {
-		return cmp.Or(slices.Compare(a.rank, b.rank), slices.Compare(a.InstanceLocation, b.InstanceLocation),
-			cmp.Compare(a.field, b.field), cmp.Compare(a.SchemaURL, b.SchemaURL))
-	})
-	for _, f := range faults[:min(len(faults), maxProblems)] {
+	for _, f := range e.faults(refusal) {
 		path, value := e.find(f.InstanceLocation)
 		p := e.problem(f, value)
-		p.Path = path
+		p.Path = append(path, p.Path...)
 		problems = append(problems, p)
 	}
 	return problems
 }
 
-// faults flattens the library's tree of errors.
+// firstFew sorts faults, which the library finds in no fixed order, and keeps those that are shown.
+func firstFew(faults []fault) []fault {
+	slices.SortStableFunc(faults, func(a, b fault) int {
+		return cmp.Or(slices.Compare(a.rank, b.rank), slices.Compare(a.InstanceLocation, b.InstanceLocation),
+			cmp.Compare(a.field, b.field), cmp.Compare(a.SchemaURL, b.SchemaURL))
+	})
+	return faults[:min(len(faults), maxProblems)]
+}
+
+// faults returns the first few leaves of the library's tree of errors.
 func (e explainer) faults(err *jsonschema.ValidationError) (faults []fault) {
 	fields := []string{""}
 	switch k := err.ErrorKind.(type) {
 	case *kind.Schema, *kind.Group, *kind.Reference, *kind.AllOf:
 		for _, cause := range err.Causes {
-			faults = append(faults, e.faults(cause)...)
+			faults = firstFew(append(faults, e.faults(cause)...))
 		}
 		return faults
 	case *kind.AnyOf, *kind.OneOf:
@@ -65,7 +69,7 @@ func (e explainer) faults(err *jsonschema.ValidationError) (faults []fault) {
 			return e.faults(meant[0])
 		}
 	case *kind.Required:
-		fields = k.Missing
+		fields = k.Missing[:min(len(k.Missing), maxProblems)]
 	case *kind.AdditionalProperties:
 		fields = k.Properties
 	case *kind.Dependency:
@@ -78,13 +82,14 @@ func (e explainer) faults(err *jsonschema.ValidationError) (faults []fault) {
 	for _, field := range fields {
 		faults = append(faults, fault{err, field, e.rank(append(slices.Clip(err.InstanceLocation), field))})
 	}
-	return faults
+	return firstFew(faults)
 }
 
-// meantChoices returns the errors of those choices that are for the value's type.
+// meantChoices returns the errors of those choices that are for the value's type and tag.
 func meantChoices(err *jsonschema.ValidationError) []*jsonschema.ValidationError {
 	return slices.DeleteFunc(slices.Clone(err.Causes), func(choice *jsonschema.ValidationError) bool {
-		return wantedTypes(choice, len(err.InstanceLocation)) != nil
+		_, hasOtherTag := wrongTag(choice)
+		return hasOtherTag || wantedTypes(choice, len(err.InstanceLocation)) != nil
 	})
 }
 
@@ -166,13 +171,40 @@ func (e explainer) problem(f fault, v any) Problem {
 		return notAmong(v, []any{k.Want})
 	case *kind.Pattern:
 		return Problem{Message: fmt.Sprintf("must match %s, and %s does not", text.Clip(Text(schema.at("pattern").leaf), 200), describe(v))}
+	case *kind.Format:
+		if _, ok := wrongTag(f.ValidationError); ok { // a $ref leads straight to one choice
+			return tagProblem(v, f.ValidationError)
+		}
 	case *kind.AnyOf, *kind.OneOf:
 		if len(f.Causes) == 0 {
 			return Problem{Message: "fits several of its choices, and must fit only one"}
 		}
+		if len(meantChoices(f.ValidationError)) == 0 {
+			return tagProblem(v, f.Causes...)
+		}
 		return Problem{Message: "fits none of its choices", Hint: e.choiceFaults(f)}
 	}
 	return Problem{Message: brokenRule(f.ErrorKind, v)}
+}
+
+// tagProblem words the fault of an object that has the tag of none of these choices.
+func tagProblem(v any, choices ...*jsonschema.ValidationError) Problem {
+	var all tag
+	for _, choice := range choices {
+		if t, ok := wrongTag(choice); ok {
+			all.field = t.field
+			all.values = append(all.values, t.values...)
+		}
+	}
+	fields, _ := v.(map[string]any)
+	value, isGiven := fields[all.field]
+	p := notAmong(value, all.values)
+	if isGiven {
+		p.Path = Path{all.field}
+	} else {
+		p.Message = fmt.Sprintf("the field %q is missing", all.field)
+	}
+	return p
 }
 
 // choiceFaults says what is wrong with a value under each choice that it may be meant for.
@@ -190,8 +222,8 @@ func (e explainer) choiceFaults(f fault) string {
 // brokenRule words the faults that need no hint.
 func brokenRule(broken jsonschema.ErrorKind, v any) string {
 	bound := func(relation string, limit *big.Rat) string {
-		nearest, _ := limit.Float64()
-		return fmt.Sprintf("must be %s %s, not %s", relation, describe(nearest), describe(v))
+		decimals, _ := limit.FloatPrec()
+		return fmt.Sprintf("must be %s %s, not %s", relation, clip(limit.FloatString(decimals)), describe(v))
 	}
 	switch k := broken.(type) {
 	case *kind.Minimum:

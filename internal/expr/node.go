@@ -24,7 +24,9 @@ func readSchema(schema []byte) (*node, error) {
 	if len(schema) > maxSchema {
 		return nil, fmt.Errorf("the schema is larger than %d bytes", maxSchema)
 	}
-	root, err := readNode(json.NewDecoder(bytes.NewReader(schema)), 0)
+	d := json.NewDecoder(bytes.NewReader(schema))
+	d.UseNumber()
+	root, err := readNode(d, 0)
 	if err == nil && root.parts == nil {
 		return nil, errors.New("a schema is a JSON object")
 	}
@@ -36,8 +38,12 @@ func readNode(d *json.Decoder, depth int) (*node, error) {
 		return nil, fmt.Errorf("the schema is nested more than %d deep", maxDepth)
 	}
 	token, err := d.Token()
-	if _, nested := token.(json.Delim); err != nil || !nested {
-		return &node{leaf: token}, err
+	if err != nil {
+		return nil, err
+	}
+	if _, nested := token.(json.Delim); !nested {
+		leaf, err := settleNumbers(token)
+		return &node{leaf: leaf}, err
 	}
 	n := &node{parts: map[string]*node{}}
 	items := []*node{}
@@ -90,6 +96,16 @@ func (n *node) words() (words []string, ok bool) {
 		words = append(words, s)
 	}
 	return words, true
+}
+
+// number returns the float64 nearest to n, and whether n is a number.
+func (n *node) number() (float64, bool) {
+	switch n.leaf.(type) {
+	case int64, float64, json.Number:
+		f, err := strconv.ParseFloat(fmt.Sprint(n.leaf), 64)
+		return f, err == nil
+	}
+	return 0, false
 }
 
 // follow returns the part at a reference such as #/$defs/price, or an empty node.

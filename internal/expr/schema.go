@@ -89,7 +89,7 @@ func (r *schemaReader) read(n *node) *Type {
 		if n.parts["items"] != nil && n.parts["prefixItems"] == nil {
 			t.Elem = r.typeOf(n.at("items"))
 		}
-		limit, _ := n.at("maxItems").leaf.(float64)
+		limit, _ := n.at("maxItems").number()
 		t.Max = int(max(0, min(limit, 1<<30)))
 	case KindObject:
 		t.Open = n.at("additionalProperties").leaf != false || n.parts["patternProperties"] != nil

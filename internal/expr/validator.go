@@ -27,7 +27,7 @@ type validator struct {
 
 func newValidator(root *node) (*validator, error) {
 	named, _ := root.at("$schema").leaf.(string)
-	t := translator{isOld: strings.Contains(named, "/draft-0")}
+	t := translator{isOld: strings.Contains(named, "/draft-0"), ids: map[string]bool{}}
 	translated := t.schema(root)
 	if t.err != nil {
 		return nil, fmt.Errorf("the schema is not valid: %w", t.err)
@@ -39,6 +39,15 @@ func newValidator(root *node) (*validator, error) {
 	if t.isOld {
 		c.DefaultDraft(jsonschema.Draft2019) // the last in which items may be a list
 	}
+	var parts []*jsonschema.Schema // only a vocabulary is shown every part
+	c.AssertVocabs()
+	c.RegisterVocabulary(&jsonschema.Vocabulary{
+		URL: schemaAddress,
+		Compile: func(at *jsonschema.CompilerContext, _ map[string]any) (none jsonschema.SchemaExt, _ error) {
+			parts = append(parts, at.Enqueue(nil))
+			return none, nil
+		},
+	})
 	if err := c.AddResource(schemaAddress, translated); err != nil {
 		return nil, err
 	}
@@ -49,6 +58,10 @@ func newValidator(root *node) (*validator, error) {
 	if err != nil {
 		return nil, errors.New("the schema is not valid: " + strings.ReplaceAll(err.Error(), schemaAddress, ""))
 	}
+	for _, part := range parts {
+		checkTagFirst(part.AnyOf)
+		checkTagFirst(part.OneOf)
+	}
 	return &validator{compiled, root}, nil
 }
 
@@ -57,7 +70,9 @@ func newValidator(root *node) (*validator, error) {
 type translator struct {
 	// isOld says that the schema names draft-07 or an earlier one.
 	isOld bool
-	err   error
+	// ids holds each $id so far.
+	ids map[string]bool
+	err error
 }
 
 func (t *translator) schema(n *node) any {
@@ -84,15 +99,20 @@ func (t *translator) schema(n *node) any {
 			}
 		}
 	}
-	if id, _ := out["$id"].(string); t.isOld && strings.HasPrefix(id, "#") {
-		out["$anchor"] = id[1:]
+	if id, ok := out["$id"].(string); ok {
+		if t.ids[id] { // a part was copied with its $id, which the library would refuse
+			delete(out, "$id")
+		} else if t.isOld && strings.HasPrefix(id, "#") {
+			out["$anchor"] = id[1:]
+		}
+		t.ids[id] = true
 	}
 	return out
 }
 
 // keyword returns the value of a keyword, or nil for one that only describes, such as format.
 func (t *translator) keyword(key string, n *node) any {
-	number, isNumber := n.leaf.(float64)
+	number, isNumber := n.number()
 	_, isFlag := n.leaf.(bool)
 	_, isText := n.leaf.(string)
 	items, isList := n.leaf.([]*node)
