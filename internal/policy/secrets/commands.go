@@ -1,7 +1,6 @@
 package secrets
 
 import (
-	"path"
 	"slices"
 	"strings"
 )
@@ -23,7 +22,7 @@ const mysqlCommands = " mysql mysqldump mysqladmin mariadb mariadb-dump mariadb-
 func appendFlagValue(spans []Span, text string, at int) []Span {
 	s, ok := flagValue(text, at)
 	value := text[s.Start:s.End]
-	if !ok || len(value) < shortestValue || isPorts(value) {
+	if !ok || len(value) < shortestValue || isPorts(value) || strings.HasPrefix(text[at:], "-print0") { // as in find /var/lib/mysql
 		return spans
 	}
 	touches := !isBlank(text[at+2]) && !isQuote(text[at-1])
@@ -54,10 +53,19 @@ func flagValue(text string, at int) (Span, bool) {
 		s, ok := quotedAt(text, start)
 		isVariable := first == '"' && text[s.Start] == '$'
 		return s, ok && !isVariable && !binding{text: text, start: at, value: start}.closesString(start)
-	case '-', '$', '<':
+	case '$', '<':
 		return Span{}, false
+	case '-':
+		if start > at+len("-p") { // another flag
+			return Span{}, false
+		}
 	}
 	end := forward(text, start, 256, func(c byte) bool { return isToken(c) && strings.IndexByte(`;&|\`, c) < 0 })
+	for _, after := range []string{">/", "</"} { // a redirection, or a closing tag
+		if n := strings.Index(text[start:end], after); n >= 0 {
+			end = start + n
+		}
+	}
 	end = backward(text, end, end-start, func(c byte) bool { return c == ')' }) // that closes $(
 	return Span{Start: start, End: end}, true
 }
@@ -88,10 +96,10 @@ func commandBefore(text string, at int, touches bool) (c command, ok bool) {
 		return r <= ' ' || strings.ContainsRune("\"'`,=([\\", r)
 	})
 	for i, arg := range slices.Backward(args) {
-		c.name = strings.TrimSuffix(path.Base(arg), ".exe")
+		c.name = programName(arg)
 		if arg == "login" && i > 0 {
 			i--
-			c.name = path.Base(args[i]) + ":login"
+			c.name = programName(args[i]) + ":login"
 		}
 		switch {
 		case oneOf(c.name, known):
@@ -105,6 +113,13 @@ func commandBefore(text string, at int, touches bool) (c command, ok bool) {
 		}
 	}
 	return c, false
+}
+
+// programName returns the name at the end of a word. A folder may stand before it, or
+// a prompt, a diff's sign, or the place at which grep found the line.
+func programName(word string) string {
+	name := word[backward(word, len(word), len(word), isName):]
+	return strings.TrimSuffix(strings.TrimPrefix(name, "-"), ".exe")
 }
 
 // commandStart returns where the shell command that has text[at] starts. A backslash continues its line.

@@ -27,6 +27,11 @@ func TestACommandsPasswordIsMaskedAndItsOtherArgumentsAreNot(t *testing.T) {
 		`system("docker login -p «Zx81!kk»")`,
 		`{"command":"cd x\ndocker login -p \"«Zx81!kk»\"\noc login -p «Qm42?zz»\n"}`,
 		"Run `docker login -p «Zx81!kk»` first.",
+		"+mysql -uroot -p«Zx81!kk»\n-docker login -u ann -p «Qm42?zz»",
+		"deploy.sh:12:mysql -uroot -p«-Zx81!kk»",
+		"\t@sshpass -p «Zx81!kk» ssh host1",
+		"<code>mysql -uroot -p«Zx81!kk»</code>",
+		"docker login -u ann -p «Zx81!kk»>/dev/null",
 
 		`docker login -u ann -p "$REGISTRY_PW2"`,
 		"docker login -u ann -p ${{ secrets.PW2 }}",
@@ -47,6 +52,9 @@ func TestACommandsPasswordIsMaskedAndItsOtherArgumentsAreNot(t *testing.T) {
 		"docker run --name mongo -p $PORT:27017 -p 27017-27019:27017-27019/tcp mongo",
 		"docker run --name mysql -u root -p3306:3306 img",
 		"redis-cli -p 16379 ping",
+		"find /var/lib/mysql -type f -print0",
+		"mysql -uroot -p<password> shop",
+		"mysql -uroot -p<dump2024.sql",
 		"pytest tests/mongo -p no:warnings",
 	)
 }
@@ -123,7 +131,9 @@ func TestTheValuesOfAKubernetesSecretAreMaskedInEachSyntax(t *testing.T) {
 		`{"kind":"SecretList","items":[{"metadata":{"name":"shopconfig2"},"data":{"a":"«Zq7vN2xK»"}}]}`,
 		`"last-applied": "{\"kind\":\"Secret\",\"stringData\":{\"a\":\"«w1nter-is-here»\"}}\n"`,
 		`{"manifest":"kind: Secret\nstringData:\n  a: «w1nter-is-here»"}`,
+		"kind: Secret\ndata:\n  {{ .Values.name }}: «Zq7vN2xK»\n",
 
+		"kind: Secret\nstringData:\n  {{- range $k, $v := .Values.s }}\n  {{ $k }}: {{ $v | b64dec }}\n  {{- end }}\n",
 		`{"kind":"ConfigMap","data":{"a":"readable1"},"owner":{"kind":"Secret"}}`,
 		`{"kind":"SecretStore","data":{"a":"readable1"}}`,
 		`{"kind": "Secret", "data": {"a": encode("readable1")}}`,
@@ -151,6 +161,9 @@ func TestOneWordDoesNotMakeAPassphraseAPlaceholder(t *testing.T) {
 	checkMasks(t,
 		"postgres://app:«KeepYourHandsOff»@db",
 		"postgres://app:«SecretGardenParty»@db",
+		"postgres://app:«KeepMySecret»@db",
+		"postgres://app:«TopSecret»@db",
+		"postgres://app:«YourMomLovesCats»@db",
 		"amqp://app:«change-the-world»@mq",
 		"DB_PASSWORD=«KeepYourHandsOff»",
 		`password = "«MyDogRexBarks»"`,
@@ -173,6 +186,7 @@ func TestACommitNearAVendorsNameIsNoToken(t *testing.T) {
 		"repo: https://github.com/sourcegraph/conc\nrev: "+hex,
 		"SOURCEGRAPH_COMMIT="+hex,
 		"DATADOG_GIT_SHA="+hex,
+		"DATADOG_RELEASE="+hex,
 		"netlify_commit_ref: "+hex,
 		"secret_scanner_commit: "+hex,
 
@@ -180,6 +194,7 @@ func TestACommitNearAVendorsNameIsNoToken(t *testing.T) {
 		"SRC_ACCESS_TOKEN=«"+hex+"»",
 		"Authorization: token «"+hex+"»",
 		"use «sgp_"+hex+"» or «sgp_local_"+hex+"»",
+		"API_KEY_RELEASE=«"+noise(25, 24)+"»",
 		"DATADOG_API=«"+hex+"»",
 	)
 }
@@ -201,6 +216,8 @@ func TestCodeWithShortNamesIsNoCredential(t *testing.T) {
 
 		"password = «Xk9(mQ2zR)»",
 		"password: «ab1.cd2.ef3»",
+		"db:\n  password: «p4ss.w0rd_x» # prod",
+		"password: «Pa55[w0rd]»",
 		"password = «q7.x2(k9»",
 		"DB_PASSWORD=«s3.key_v2»",
 		`secret = "«s3.get_v2(k)»"`,

@@ -20,7 +20,8 @@ func (e secretEntry) isSecretIn(section string) bool {
 			return false
 		}
 		isEncrypted := strings.HasPrefix(value, "ENC[") // by SOPS
-		return !isEncrypted && !namesSetting(e.key) && !isPlaceholder(value) && !isPlace(value) && !HasMask(value)
+		isHelm := strings.HasPrefix(value, "{{")
+		return !isEncrypted && !isHelm && !namesSetting(e.key) && !isPlaceholder(value) && !isPlace(value) && !HasMask(value)
 	}
 	return false
 }

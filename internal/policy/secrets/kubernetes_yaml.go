@@ -79,6 +79,9 @@ func (o yamlObject) dataValues(text string, start int) (spans []Span, end int) {
 func yamlEntry(line string) (key string, value Span) {
 	at := 0
 	nameEnd := forward(line, 0, len(line), func(c byte) bool { return isName(c) || isQuote(c) })
+	if end := strings.Index(line, "}}: "); end >= 0 { // a template makes the key
+		nameEnd = end + len("}}")
+	}
 	sign := skipBlanks(line, nameEnd)
 	isPadding := strings.Trim(line[sign:], "=") == ""
 	if byteAt(line, sign) == ':' && isSpace(byteAt(line, sign+1)) || byteAt(line, sign) == '=' && !isPadding {

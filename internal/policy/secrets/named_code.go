@@ -6,7 +6,8 @@ import "strings"
 // start of a sentence.
 func (a binding) isCode(value string, n name, end int) bool {
 	isDotenv := a.tight && n.capitals
-	return a.readsAsCode(value, n, end) || !isDotenv && isChain(value, a.tight)
+	isYAML := a.operator == ":" && a.standsAlone(end) && !hasSuffix(value, ",", ";", "(")
+	return a.readsAsCode(value, n, end) || !isDotenv && !isYAML && isChain(value, a.tight)
 }
 
 // readsAsCode judges a value by its words, and by its place on the line.

@@ -34,7 +34,7 @@ const (
 	// These make a list of public keys, or of their fingerprints.
 	publicKeys = " gpg pgp authorized trusted known "
 	// A name that ends in one of these holds a commit or a checksum, which looks as random as a key.
-	commitWords = " commit sha rev revision ref version release checksum digest "
+	commitWords = " commit sha rev revision ref version checksum digest "
 	// A variable whose name ends in one of these says where a credential is, or how it is used.
 	settingWords = " region file path dir tmpdir home host port user username name profile type method mode env "
 )

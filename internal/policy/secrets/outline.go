@@ -112,5 +112,5 @@ func (m *matcher) namesRecord(name string) bool {
 	if last == "key" || last == "token" {
 		return len(all) > 1 && oneOf(all[len(all)-2], ordinaryKeys) && !strings.Contains(m.kind, "-pub")
 	}
-	return oneOf(last, commitWords) || oneOf(last, " id ids uuid guid cursor ticket issue ") && !strings.HasSuffix(m.kind, "-id")
+	return oneOf(last, commitWords) || oneOf(last, " id ids uuid guid cursor ticket issue release ") && !strings.HasSuffix(m.kind, "-id")
 }

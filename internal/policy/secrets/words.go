@@ -127,7 +127,7 @@ func isPlaceholder(value string) bool {
 	case !slices.ContainsFunc(all, func(w string) bool { return !plain(w) }):
 		return true
 	}
-	return isPhrase(value) && asksForValue(all)
+	return isPhrase(value) && asksForValue(value)
 }
 
 // isPhrase reports whether a value is words, without the digits and signs that people add to a password.
@@ -140,8 +140,9 @@ func mentionsCredential(value string) bool {
 	return slices.ContainsFunc(words(value), func(w string) bool { return oneOf(w, credentialWords) })
 }
 
-// asksForValue tells words such as your-key-here from a passphrase such as KeepYourHandsOff.
-func asksForValue(all []string) bool {
+// asksForValue tells words such as your-key-here from a passphrase such as KeepMySecret.
+func asksForValue(phrase string) bool {
+	all := words(phrase)
 	asking := 0
 	others := 0
 	for _, w := range all {
@@ -153,6 +154,9 @@ func asksForValue(all []string) bool {
 		case !oneOf(w, fillerWords) && !oneOf(w, plainWords):
 			others++
 		}
+	}
+	if !strings.ContainsAny(phrase, " _-.") { // people run a passphrase's words together, and seldom a placeholder's
+		return asking > 0 && others == 0
 	}
 	return asking > others || all[0] == "your" || oneOf(all[len(all)-1], credentialWords)
 }
