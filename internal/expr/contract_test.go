@@ -204,6 +204,7 @@ func TestTheFaultsUnderAnySchemaHaveOneVoiceAndOneOrder(t *testing.T) {
 		"pay":{"anyOf":[{"required":["card"]},{"required":["iban"]}]},
 		"level":{"enum":[1,2]},
 		"tags":{"type":"array","items":{"maxLength":1},"uniqueItems":true},
+		"only":{"properties":{"name":{}},"additionalProperties":{"not":{}}},
 		"env":{"propertyNames":{"maxLength":1}}},
 		"$defs":{"a b":{"type":"object","properties":{"street":{"type":"string"},"city":{"type":"string"}},
 			"required":["city"],"additionalProperties":false}}}`)))
@@ -215,6 +216,7 @@ func TestTheFaultsUnderAnySchemaHaveOneVoiceAndOneOrder(t *testing.T) {
 		`{"pay":{}}`:         {`pay: fits none of its choices. Mend one of these: the field "card" (any) is missing; or the field "iban" (any) is missing.`},
 		`{"level":3}`:        {`level: cannot be 3. It can be 1, 2.`},
 		`{"level":"1"}`:      {`level: cannot be "1". Write it without quotes.`},
+		`{"only":{"nam":1}}`: {`only: unknown field "nam". The fields are name. Did you mean "name"?`},
 		`{"env":{"ab":1}}`:   {`no field can be named "ab"`},
 		`{"tags":[0,1,"aa",3,4,5,6,7,8,"bb","cc","dd","ee",0]}`: {
 			"tags: items at 0 and 13 are equal", tooLong("2"), tooLong("9"), tooLong("10"), tooLong("11"),
@@ -242,6 +244,7 @@ func TestATreeOfTaggedChoicesIsReadOnce(t *testing.T) {
 			`{"op":"xor"}`:                    `{"args":[`,
 			`{"op":"not","mode":"b"}`:         place + `mode: cannot be "b". It can be a.`,
 			`{"op":"nott"}`:                   place + `op: cannot be "nott". It can be and, or, xor, not. Did you mean "not"?`,
+			`{"op":1}`:                        place + `op: cannot be 1. It can be and, or, xor, not.`,
 			`{}`:                              place[:len(place)-1] + `: the field "op" is missing. It can be and, or, xor, not.`,
 			`{"op":"not","also":{"op":"or"}}`: place + `also.op: cannot be "or". It can be and.`,
 		} {

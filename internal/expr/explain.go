@@ -189,20 +189,21 @@ func (e explainer) problem(f fault, v any) Problem {
 
 // tagProblem words the fault of an object that has the tag of none of these choices.
 func tagProblem(v any, choices ...*jsonschema.ValidationError) Problem {
-	var all tag
+	var field string
+	var allowed []any
 	for _, choice := range choices {
 		if t, ok := wrongTag(choice); ok {
-			all.field = t.field
-			all.values = append(all.values, t.values...)
+			field = t.field
+			allowed = append(allowed, t.values()...)
 		}
 	}
 	fields, _ := v.(map[string]any)
-	value, isGiven := fields[all.field]
-	p := notAmong(value, all.values)
+	value, isGiven := fields[field]
+	p := notAmong(value, allowed)
 	if isGiven {
-		p.Path = Path{all.field}
+		p.Path = Path{field}
 	} else {
-		p.Message = fmt.Sprintf("the field %q is missing", all.field)
+		p.Message = fmt.Sprintf("the field %q is missing", field)
 	}
 	return p
 }

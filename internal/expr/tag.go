@@ -13,17 +13,23 @@ import (
 // {"op": "and", "args": [...]}. As an error, it says that a value is not meant for its choice.
 type tag struct {
 	field      string
-	values     []any // those that the field has in one choice
+	schema     *jsonschema.Schema // the field's, in one choice
 	isRequired bool
 }
 
 func (t tag) Error() string { return "the value has another " + t.field }
 
+func (t tag) values() []any {
+	if t.schema.Const != nil {
+		return []any{*t.schema.Const}
+	}
+	return t.schema.Enum.Values
+}
+
 func (t tag) check(v any) error {
 	fields, isObject := v.(map[string]any)
 	value, isGiven := fields[t.field]
-	word, isText := value.(string)
-	if isText && !slices.Contains(t.values, any(word)) || isObject && !isGiven && t.isRequired {
+	if isGiven && t.schema.Validate(value) != nil || isObject && !isGiven && t.isRequired {
 		return t
 	}
 	return nil
@@ -50,7 +56,7 @@ func checkTagFirst(choices []*jsonschema.Schema) {
 			if variants[field] == nil {
 				variants[field] = map[string]bool{}
 			}
-			variants[field][encode(t.values)] = true
+			variants[field][encode(t.values())] = true
 		}
 	}
 	best := ""
@@ -72,16 +78,9 @@ func possibleTags(choice *jsonschema.Schema) map[string]tag {
 	for _, object := range withParts(choice) {
 		for field, property := range object.Properties {
 			for _, s := range withParts(property) {
-				t := tag{field: field, isRequired: slices.Contains(object.Required, field)}
-				switch {
-				case s.Const != nil:
-					t.values = []any{*s.Const}
-				case s.Enum != nil:
-					t.values = s.Enum.Values
-				default:
-					continue
+				if s.Const != nil || s.Enum != nil {
+					tags[field] = tag{field, s, slices.Contains(object.Required, field)}
 				}
-				tags[field] = t
 			}
 		}
 	}

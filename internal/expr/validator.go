@@ -84,6 +84,9 @@ func (t *translator) schema(n *node) any {
 	if names, _ := n.at("type").words(); len(names) > 0 && !slices.ContainsFunc(names, isTypeName) {
 		return false // the library would let any value pass
 	}
+	if not := n.at("not"); len(n.keys) == 1 && not.parts != nil && len(not.keys) == 0 {
+		return false // some generators write it as {"not": {}}, which gives poorer errors
+	}
 	onlyRefers := t.isOld && n.at("$ref").leaf != nil
 	out := make(map[string]any, len(n.keys))
 	for _, key := range n.keys {
