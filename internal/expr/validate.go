@@ -18,7 +18,7 @@ func (c *Contract) Validate(v any) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	v, _ = withoutNulls(v, c.Type())
+	v = withoutNulls(v, c.Type())
 	err = validator.Validate(v)
 	if refusal, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
 		return nil, explainer{validator.written, c.Type(), v}.problems(refusal)
@@ -26,42 +26,28 @@ func (c *Contract) Validate(v any) (any, error) {
 	return v, err
 }
 
-// withoutNulls drops each optional field that is null, unless its type gives null
-// a meaning. It copies only what it changes, and reports whether that was anything.
-func withoutNulls(v any, t *Type) (_ any, changed bool) {
-	switch in := v.(type) {
-	case []any:
-		if t.Elem == nil {
-			break
-		}
-		out := in
-		for i, item := range in {
-			if item, differs := withoutNulls(item, t.Elem); differs {
-				if !changed {
-					out = slices.Clone(in)
-				}
-				out[i] = item
-				changed = true
-			}
-		}
-		return out, changed
-	case map[string]any:
-		out := in
-		for _, f := range t.Fields {
-			value, present := in[f.Name]
-			isDropped := present && value == nil && f.Optional && !f.Type.known().nullable
-			value, differs := withoutNulls(value, f.Type.known())
-			if (isDropped || differs) && !changed {
-				out = maps.Clone(in)
-				changed = true
-			}
-			if isDropped {
-				delete(out, f.Name)
-			} else if differs {
-				out[f.Name] = value
-			}
-		}
-		return out, changed
+// withoutNulls drops each optional field that is null, unless its type gives null a meaning.
+func withoutNulls(v any, t *Type) any {
+	if t.Kind == KindAny {
+		return v
 	}
-	return v, false
+	switch v := v.(type) {
+	case []any:
+		items := slices.Clone(v)
+		for i, item := range v {
+			items[i] = withoutNulls(item, t.Elem.known())
+		}
+		return items
+	case map[string]any:
+		fields := maps.Clone(v)
+		for _, f := range t.Fields {
+			if value := v[f.Name]; value != nil {
+				fields[f.Name] = withoutNulls(value, f.Type.known())
+			} else if f.Optional && !f.Type.known().nullable {
+				delete(fields, f.Name)
+			}
+		}
+		return fields
+	}
+	return v
 }
