@@ -51,7 +51,7 @@ func (fl files) Names(kind Kind) (names []string, _ error) {
 func (fl files) library() Library {
 	s := NewSettings()
 	if _, ok := fl["settings.json"]; ok {
-		s.ReadClaude(fl.file("settings.json"), Dirs{})
+		s.ReadClaude(fl.file("settings.json"), Dirs{Project: "/home/me/project", Home: "/home/me"})
 	}
 	for path, read := range map[string]func(File){
 		"config.yaml": s.ReadConfig, "recovery.yaml": s.ReadRecovery, "review.yaml": s.ReadReview, ".mcp.json": s.ReadMCP,

@@ -2,8 +2,6 @@ package spec
 
 import (
 	"cmp"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +15,7 @@ func (l *linker) importAgent(r reader, a *agentDef) {
 	a.Tools = []string{"read", "grep", "glob"}
 	var denied []string
 	var allowed []string // if not nil, the agent keeps no other tool
+	var checks []claudeCheck
 	r.readKeys(a.head, "an agent", keys{
 		"name":        to(&a.Name, r.name()),
 		"description": to(&a.Description, r.text()),
@@ -39,7 +38,8 @@ func (l *linker) importAgent(r reader, a *agentDef) {
 		"permissionmode": to(&allowed, fromText(r.permissionMode)),
 		"maxturns":       maybe(&a.Limits.Turns, r.count(1, maxCount)),
 		"hooks": hidden(func(n *node) {
-			a.Guard.RequireApproval = append(a.Guard.RequireApproval, r.hookRules(n)...)
+			r.warnf(n.Pos, "", "Convoke runs no hooks")
+			checks = hookChecks(n, nil)
 		}),
 	})
 	a.Tools = slices.DeleteFunc(a.Tools, func(name string) bool {
@@ -47,6 +47,7 @@ func (l *linker) importAgent(r reader, a *agentDef) {
 			slices.ContainsFunc(denied, func(d string) bool { return match(d, name) || match(name, d) })
 	})
 	l.obeyClaudeSettings(a)
+	l.askInPlaceOf(slices.Concat(checks, l.Settings.Claude.checks), a)
 }
 
 // importTools returns Convoke's names for those of Claude Code's tools that it has.
@@ -69,13 +70,6 @@ func (l *linker) importTools(words []*node) (names []string) {
 func (l *linker) obeyClaudeSettings(a *agentDef) {
 	claude := l.Settings.Claude
 	l.Problems = append(l.Problems, claude.problems...)
-	for _, mode := range claude.modes {
-		kept := slices.DeleteFunc(slices.Clone(a.Tools), func(name string) bool { return !slices.Contains(mode.tools, name) })
-		if len(kept) < len(a.Tools) {
-			l.warnf(mode.written.Pos, "", "%s does without the tools that the mode %s rules out", a.Name, mode.written.text)
-		}
-		a.Tools = kept
-	}
 	a.Skills = slices.DeleteFunc(a.Skills, func(name string) bool {
 		ban := banOn(name, claude.skills)
 		if ban != nil {
@@ -125,18 +119,19 @@ func (l *linker) usableAgents() []string {
 // permissionMode returns the only tools that a mode leaves, or nil if it takes
 // none away. The modes that skip Claude Code's questions lift none of the gate's.
 func (r reader) permissionMode(n *node) []string {
-	readers := []string{"read", "grep", "glob", "diff"}
 	switch strings.ToLower(r.textOf(n)) {
 	case "default", "manual", "acceptedits", "auto", "bypasspermissions":
 		return nil
 	case "plan":
-		return append(readers, "web_fetch", "web_search")
+		return append(fileReaders(), "web_fetch", "web_search")
 	case "dontask": // it denies all that would need a question
-		return readers
+		return fileReaders()
 	}
-	r.warnf(n.Pos, "", "the mode %q is not known here, so the agent may only read files", n.text)
-	return readers
+	r.warnf(n.Pos, "", "the mode %q is not known here, so it counts as dontAsk", n.text)
+	return fileReaders()
 }
+
+func fileReaders() []string { return []string{"read", "grep", "glob", "diff"} }
 
 // claudeTool returns Convoke's name for one of Claude Code's tools. A narrowed
 // one, such as Bash(git:*), stays unknown: shell would be more than was granted.
@@ -150,43 +145,4 @@ func claudeTools() map[string]string {
 		"bash": "shell", "multiedit": "edit", "notebookedit": "edit", "notebookread": "read", "ls": "glob",
 		"webfetch": "web_fetch", "websearch": "web_search",
 	}
-}
-
-// hookRules returns a rule for each tool whose calls one of these hooks could block.
-func (r reader) hookRules(hooks *node) (rules []guard.Rule) {
-	r.warnf(hooks.Pos, "", "Convoke runs no hooks, so an imported agent's call that one could block needs approval")
-	var blocking []*node
-	for _, event := range []string{"PreToolUse", "PermissionRequest"} {
-		if n := hooks.get(event); n != nil {
-			blocking = append(blocking, elements(n)...)
-		}
-	}
-	for _, hook := range blocking {
-		var matcher string
-		if n := hook.get("matcher"); n != nil {
-			matcher = n.text
-		}
-		for _, name := range hookedTools(matcher) {
-			rules = append(rules, guard.Rule{Tool: name, Source: source(hook.Pos)})
-		}
-	}
-	return rules
-}
-
-// hookedTools returns the tools that a hook's matcher, a regular expression, may mean.
-func hookedTools(matcher string) (tools []string) {
-	pattern, err := regexp.Compile("(?i)" + matcher)
-	if err != nil || pattern.MatchString("") { // "*" is no expression, and means every tool
-		return []string{"*"}
-	}
-	known := claudeTools()
-	for _, name := range slices.Sorted(maps.Keys(known)) {
-		if pattern.MatchString(name) && !slices.Contains(tools, known[name]) {
-			tools = append(tools, known[name])
-		}
-	}
-	if strings.Contains(matcher, "mcp") {
-		tools = append(tools, mcpPrefix+"*")
-	}
-	return tools
 }

@@ -22,24 +22,19 @@ type ClaudeSettings struct {
 	rules          guard.Rules
 	// agents and skills are the rules that keep some from being used.
 	agents, skills []claudeBan
-	// modes are the default modes that take tools away.
-	modes []claudeMode
+	checks         []claudeCheck
 	// hidesFiles is the place of a rule against reading some files, if there is one.
 	hidesFiles *Pos
 	// problems matter only to a run that uses something imported.
 	problems Problems
+	// serverProblems matter only to one that uses the servers of .mcp.json.
+	serverProblems Problems
 }
 
 // A claudeBan is a rule such as Agent(NAME). Its pattern is in lower case.
 type claudeBan struct {
 	pattern string
 	written *node
-}
-
-// A claudeMode is a mode, with the only tools that it leaves.
-type claudeMode struct {
-	written *node
-	tools   []string
 }
 
 // Dirs are where a rule's paths may start: the project, and the user's home directory.
@@ -54,27 +49,27 @@ func (s *Settings) ReadClaude(f File, dirs Dirs) {
 	if root == nil {
 		return
 	}
-	c.readServers(r, root)
+	c.readServers(reader{&c.serverProblems, f}, root)
 	if permissions := root.get("permissions"); permissions != nil && r.is(permissions, mapping) {
-		c.rules.Forbidden = append(c.rules.Forbidden, c.permissions(permissions.get("deny"), dirs)...)
-		c.rules.RequireApproval = append(c.rules.RequireApproval, c.permissions(permissions.get("ask"), dirs)...)
+		c.rules.Forbidden = append(c.rules.Forbidden, c.permissions(permissions.listAt("deny"), dirs)...)
+		c.rules.RequireApproval = append(c.rules.RequireApproval, c.permissions(permissions.listAt("ask"), dirs)...)
+		// A session only starts in this mode, and a person lets it go on from there.
 		if n := permissions.get("defaultMode"); n != nil {
-			if tools := r.permissionMode(n); tools != nil {
-				c.modes = append(c.modes, claudeMode{n, tools})
+			if free := r.permissionMode(n); free != nil {
+				c.checks = append(c.checks, claudeCheck{at: n.Pos, what: "the default mode is " + n.text, patterns: []string{"*"}, spared: free})
 			}
 		}
 	}
-	if patterns := root.get("ignorePatterns"); patterns != nil { // the older form of a rule against reading
-		for _, n := range elements(patterns) {
-			c.rules.Forbidden = append(c.rules.Forbidden, c.permissions(&node{Pos: n.Pos, form: scalar, text: "Read(" + n.text + ")"}, dirs)...)
-		}
+	for _, n := range root.listAt("ignorePatterns") { // the older form of a rule against reading
+		rule := &node{Pos: n.Pos, form: scalar, text: "Read(" + n.text + ")"}
+		c.rules.Forbidden = append(c.rules.Forbidden, c.permissions([]*node{rule}, dirs)...)
 	}
 	if hooks := root.get("hooks"); hooks != nil {
-		c.rules.RequireApproval = append(c.rules.RequireApproval, r.hookRules(hooks)...)
+		// A hook on every tool mostly logs or notifies. To ask before each read would make agents useless.
+		c.checks = append(c.checks, hookChecks(hooks, fileReaders())...)
 	}
-	if sandbox := root.get("sandbox"); sandbox != nil && (sandbox.has("filesystem") || sandbox.has("network")) {
-		r.warnf(sandbox.Pos, "", "Convoke's sandbox does not take these limits, so an imported agent's shell needs approval")
-		c.rules.RequireApproval = append(c.rules.RequireApproval, guard.Rule{Tool: "shell", Source: source(sandbox.Pos)})
+	if sandbox := root.get("sandbox"); sandbox != nil {
+		c.checks = append(c.checks, sandboxChecks(sandbox, dirs)...)
 	}
 }
 
@@ -83,17 +78,15 @@ func (c *ClaudeSettings) readServers(r reader, root *node) {
 	if n := root.get("disabledMcpjsonServers"); n != nil {
 		c.disabledServers = append(c.disabledServers, each(r.text()).read(n)...)
 	}
-	if n := root.get("deniedMcpServers"); n != nil {
-		c.disabledServers = append(c.disabledServers, r.serverNames(n)...)
-	}
+	c.disabledServers = append(c.disabledServers, r.serverNames(root.listAt("deniedMcpServers"))...)
 	if n := root.get("allowedMcpServers"); n != nil {
-		c.allowedServers = append(c.allowedServers, r.serverNames(n))
+		c.allowedServers = append(c.allowedServers, r.serverNames(elements(n)))
 	}
 }
 
 // serverNames reads a list such as [{"serverName": "github"}].
-func (r reader) serverNames(list *node) (names []string) {
-	for _, entry := range elements(list) {
+func (r reader) serverNames(list []*node) (names []string) {
+	for _, entry := range list {
 		if name := entry.get("serverName"); name != nil {
 			names = append(names, name.text)
 		} else {
@@ -129,11 +122,8 @@ func bansOf(written *node, detail string) (bans []claudeBan) {
 
 // permissions reads a list of rules such as Bash(git push:*). Where a guard rule
 // cannot say the same, it covers more.
-func (c *ClaudeSettings) permissions(list *node, dirs Dirs) (rules []guard.Rule) {
-	if list == nil {
-		return nil
-	}
-	for _, n := range elements(list) {
+func (c *ClaudeSettings) permissions(list []*node, dirs Dirs) (rules []guard.Rule) {
+	for _, n := range list {
 		name, detail, _ := strings.Cut(strings.TrimSuffix(n.text, ")"), "(")
 		rule := guard.Rule{Tool: claudeTool(name), Source: source(n.Pos)}
 		switch strings.ToLower(rule.Tool) {

@@ -43,3 +43,40 @@ func TestWhatCouldStopACallInClaudeCodeRestrictsItHere(t *testing.T) {
 		}
 	}
 }
+
+func TestEverydaySettingsAskOnlyWhereTheyCouldStopACall(t *testing.T) {
+	for settings, want := range map[string]string{
+		`{"hooks": {"Stop": [{"hooks": [{"command": "say done"}]}]}}`:                 "",
+		`{"hooks": {"PreToolUse": [{"hooks": [{"command": "log", "async": true}]}]}}`: "",
+		`{"hooks": {"PreToolUse": [{"hooks": [{"async": true}, {}]}]}}`:               "write shell",
+		`{"hooks": {"PreToolUse": [{"matcher": "*"}]}}`:                               "write shell",
+		`{"hooks": {"PreToolUse": [{"matcher": "Read|Write"}]}}`:                      "read write",
+		`{"hooks": {"PreToolUse": [{"matcher": "WebFetch"}]}}`:                        "",
+		`{"hooks": {"PermissionRequest": [{"hooks": [{"command": "notify"}]}]}}`:      "write shell",
+		`{"permissions": {"defaultMode": "plan"}}`:                                    "write shell",
+		`{"permissions": {"defaultMode": "dontAsk"}}`:                                 "write shell",
+		`{"sandbox": {"network": {"allowLocalBinding": true}}}`:                       "",
+		`{"sandbox": {"filesystem": {"allowWrite": ["a"], "denyRead": ["~/.ssh"]}}}`:  "",
+		`{"sandbox": {"filesystem": {"denyWrite": ["~/project/a"]}}}`:                 "shell",
+		`{"allowedMcpServers": [{"serverUrl": "https://example.com/*"}]}`:             "",
+	} {
+		p, problems := files{"settings.json": settings, "claude/a.md": agent("tools: Read, Write, Bash")}.library().Program("a", tiers())
+		if err := problems.Err(); err != nil {
+			t.Fatalf("%s: %v", settings, err)
+		}
+		var asks []string
+		for _, rule := range p.Agents["a"].Guard.RequireApproval {
+			asks = append(asks, rule.Tool)
+		}
+		if got := strings.Join(asks, " "); got != want || strings.Contains(problems.Error(), "needs approval") != (want != "") {
+			t.Errorf("%s asks for %q, want %q: %v", settings, got, want, problems)
+		}
+	}
+}
+
+func TestAnAgentsOwnHookOnEveryToolCoversReadingToo(t *testing.T) {
+	_, problems := files{"claude/a.md": agent("tools: Read, Bash", "hooks: {PreToolUse: [{matcher: '*'}]}")}.library().Program("a", tiers())
+	if !strings.Contains(problems.Error(), "a needs approval for read, shell") {
+		t.Error(problems)
+	}
+}

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"slices"
 	"strconv"
 	"time"
 )
@@ -10,7 +11,7 @@ import (
 // programs switch off a server or some of its tools are all obeyed.
 func (s *Settings) ReadMCP(f File) {
 	f.Imported = true
-	s.MCPProblems = append(s.MCPProblems, s.Claude.problems...)
+	s.MCPProblems = slices.Concat(s.MCPProblems, s.Claude.problems, s.Claude.serverProblems)
 	r := reader{&s.MCPProblems, f}
 	r.readFile(r.section(".mcp.json", keys{ // JSON is YAML
 		"mcpservers": hidden(func(n *node) { r.sharedServers(s, r.switchedOn(n, s.Claude.allowsServer)) }),

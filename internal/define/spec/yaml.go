@@ -88,6 +88,14 @@ func (n *node) get(key string) *node {
 // has reports whether the map n has a value under a key.
 func (n *node) has(key string) bool { return n.get(key) != nil }
 
+// listAt returns the [elements] of what the map n has under a key, if anything.
+func (n *node) listAt(key string) []*node {
+	if v := n.get(key); v != nil {
+		return elements(v)
+	}
+	return nil
+}
+
 // parseYAML reads one document. It reports the first fault only.
 func parseYAML(file, text string) (*node, Problems) {
 	tree, err := yamlfile.Parse(text)
