@@ -138,18 +138,23 @@ func TestARuleOnADelegateOrAHandoffIsCheckedLikeAnyOther(t *testing.T) {
 }
 
 func TestAMakersOutputMustFitTheArtifactThatItReplaces(t *testing.T) {
-	for _, c := range []struct{ artifact, output, want string }{
-		{`A draft.`, `{summary: string}`, "must be a string, not an object"},
-		{`[a, b]`, `{items: [string]}`, "must be a list, not an object"},
-		{`{title: a, body: b}`, `{title: string}`, `the field "body" (string) is missing`},
-		{`{lines: [{cents: 1}]}`, `{lines: [{cents: string}]}`, "lines[0].cents: must be an integer, not a string"},
-		{`{title: a, kind: draft}`, `{why: string, title: string, kind: bug|question}`, ""},
-		{`{tags: [], note: null, cents: 1}`, `{tags: [string], note: string, cents: number}`, ""},
-		{`null`, `{title: string}`, ""},
+	for _, c := range []struct {
+		artifact, output, want string
+		runs                   bool
+	}{
+		{`A draft.`, `{summary: string}`, "must be a string, not an object", false},
+		{`[a, b]`, `{items: [string]}`, "must be a list, not an object", false},
+		{`{title: a, body: b}`, `{summary: string}`, "is missing", false},
+		{`{title: a, body: b}`, `{title: string}`, `the field "body" (string) is missing`, true},
+		{`{lines: [{cents: 1}]}`, `{lines: [{cents: string}]}`, "lines[0].cents: must be an integer, not a string", true},
+		{`{title: a, kind: draft}`, `{why: string, title: string, kind: bug|question}`, "", true},
+		{`{tags: [], note: null, cents: 1}`, `{tags: [string], note: string, cents: number}`, "", true},
+		{`null`, `{title: string}`, "", true},
 	} {
 		report := team(files{"maker.md": agent("output: " + c.output),
 			"w.yaml": "steps: [{verify: {artifact: " + c.artifact + ", critics: [critic], maker: maker}}]"}).library().Check("w", tiers(), nil)
-		if report.OK != (c.want == "") || !strings.Contains(report.Problems.Error(), c.want) {
+		got := report.Problems.Error()
+		if report.OK != c.runs || !strings.Contains(got, c.want) || strings.Contains(got, "does not fit") != (c.want != "") {
 			t.Errorf("%s for %s: %v", c.output, c.artifact, report.Problems)
 		}
 	}

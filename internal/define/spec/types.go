@@ -188,18 +188,32 @@ func (l *linker) checkVerify(s *Step, v view) *expr.Type {
 		if a := l.linkedAgent(spec.Maker.Name); a != nil && a.Output != nil {
 			made = a.output
 		}
-		// The maker's output becomes the artifact, so later steps would get something else once a critic had objected.
-		form := formOf(subject.Type, formDepth)
-		if faults := made.AssignableTo(form); len(faults) > 0 {
-			l.errorf(n.get("maker").Pos, "Give it no output, or one in the artifact's form: "+form.String()+".",
-				"what %s returns replaces the artifact, and does not fit it: %v", spec.Maker.Name, faults[0])
-		}
+		l.checkRevision(n.get("maker").Pos, spec.Maker.Name, made, subject.Type)
 		subject.Type = expr.Join(made, subject.Type)
 	}
 	if spec.Diff != nil {
 		subject = field("diff", expr.String())
 	}
 	return verifyType(subject)
+}
+
+// checkRevision reports a maker whose output does not fit the artifact that it replaces. An output
+// that shares a field is still a version of the work, such as a text without its author's notes.
+// Any other, such as a summary, would be reviewed in place of the work.
+func (l *linker) checkRevision(at Pos, maker string, made, artifact *expr.Type) {
+	form := formOf(artifact, formDepth)
+	faults := made.AssignableTo(form)
+	if len(faults) == 0 {
+		return
+	}
+	report := l.errorf
+	for _, f := range form.Fields {
+		if _, shared := made.Field(f.Name); shared {
+			report = l.warnf
+		}
+	}
+	report(at, "Give it no output, or one in the artifact's form: "+form.String()+".",
+		"what %s returns replaces the artifact, and does not fit it: %v", maker, faults[0])
 }
 
 // formDepth is how far down a revision is compared with its artifact. Types share parts, so a full walk could be very long.
