@@ -90,13 +90,16 @@ func pageOf(comments []comment, self account) page {
 	var marked []comment
 	for _, c := range comments {
 		isSummary := !c.onLine && strings.HasPrefix(c.body, summaryMarker)
-		if c.author.id == self.id && (isSummary || threadMarker.MatchString(c.body)) {
+		isThread := c.onLine && threadMarker.MatchString(c.body)
+		if c.author.id == self.id && (isSummary || isThread) {
 			marked = append(marked, c)
 		} else {
 			p.others = append(p.others, c)
 		}
 	}
 	slices.SortFunc(marked, func(a, b comment) int { return cmp.Compare(a.id, b.id) })
+	// A comment is listed twice if the pages shift while they are read. It is no copy of itself.
+	marked = slices.CompactFunc(marked, func(a, b comment) bool { return a.id == b.id && a.onLine == b.onLine })
 	for _, c := range marked {
 		switch m := threadMarker.FindStringSubmatch(c.body); {
 		case m == nil && p.summary == nil:

@@ -143,10 +143,7 @@ func (p *posting) refresh(ctx context.Context) (err error) {
 		return err
 	}
 	for _, c := range p.page.copies {
-		// The other job may have removed it. One that may not be removed does no harm.
-		if err := p.client.remove(ctx, c); err != nil && !hasStatus(err, http.StatusNotFound, http.StatusForbidden) {
-			return err
-		}
+		_ = p.client.remove(ctx, c) // a copy that stays does no harm, and the next posting tries again
 	}
 	if p.page.state().replaces(p.Tie) {
 		return ErrOvertaken

@@ -40,6 +40,8 @@ func TestSuite(t *testing.T) {
 		"ACrashAfterAnyWritePostsNothingTwice":        aCrashAfterAnyWritePostsNothingTwice,
 		"LostAnswersAndRateLimitsPostNothingTwice":    lostAnswersAndRateLimitsPostNothingTwice,
 		"TwoJobsThatPostAtOnceLeaveOneCopy":           twoJobsThatPostAtOnceLeaveOneCopy,
+		"OnlyATrueCopyIsDeleted":                      onlyATrueCopyIsDeleted,
+		"ACopyThatCannotBeDeletedStopsNothing":        aCopyThatCannotBeDeletedStopsNothing,
 		"AHugeReviewFits":                             aHugeReviewFits,
 		"AHeadThatMovedGetsNoComments":                aHeadThatMovedGetsNoComments,
 		"BadTokensAndNumbersAreRefusedWithANextStep":  badTokensAndNumbersAreRefusedWithANextStep,
@@ -519,6 +521,51 @@ func twoJobsThatPostAtOnceLeaveOneCopy(s *scene) {
 	s.must(s.race(r, "convoke:finding", func() { s.post(r) }))
 	s.shows(3, "failure")
 	s.holds(s.Summary().Body, "3 P0", "!Mend")
+}
+
+func onlyATrueCopyIsDeleted(s *scene) {
+	// Someone who shares the account has pasted a thread's source into the conversation.
+	pasted := markThread("a1", true) + "Is this right?"
+	c := s.as(forgetest.Bot)
+	s.must(c.client.addComment(s.Context(), pasted))
+	s.must(c.client.addComment(s.Context(), pasted))
+	r := s.review(s.finding("a1", 5, 5))
+	s.post(r)
+	if conversation, threads := s.Posted(); strings.Count(fmt.Sprint(conversation), pasted) != 2 || len(threads) != 1 {
+		s.Errorf("there are %v and %v", conversation, threads)
+	}
+
+	c.client = listsTwice{c.client}
+	_, err := c.Post(s.Context(), r)
+	s.must(err)
+	if conversation, threads := s.Posted(); len(conversation) != 3 || len(threads) != 1 {
+		s.Errorf("comments that were listed twice left %v and %v", conversation, threads)
+	}
+}
+
+// listsTwice is a forge whose pages shift while they are read.
+type listsTwice struct{ client }
+
+func (f listsTwice) comments(ctx context.Context) ([]comment, error) {
+	all, err := f.client.comments(ctx)
+	return slices.Concat(all, all), err
+}
+
+func aCopyThatCannotBeDeletedStopsNothing(s *scene) {
+	c := s.as(forgetest.Bot)
+	s.must(c.client.addComment(s.Context(), state{}.marker()))
+	s.must(c.client.addComment(s.Context(), state{}.marker()))
+	s.between = func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if req.Method == http.MethodDelete { // as some proxies do
+			return &http.Response{StatusCode: http.StatusMethodNotAllowed, Body: http.NoBody, Request: req}, nil
+		}
+		return next.RoundTrip(req)
+	}
+	r := s.review(s.finding("a1", 5, 5))
+	s.post(r)
+	s.between = nil
+	s.post(r)
+	s.shows(1, "failure")
 }
 
 func aHugeReviewFits(s *scene) {
