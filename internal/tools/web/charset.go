@@ -7,27 +7,40 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/net/html"
-	"golang.org/x/net/html/charset"
 
 	"github.com/convoke/convoke/internal/text"
 )
 
 // decode goes by a byte order mark, else by the first of the declared encodings
-// that exists. A page with neither is UTF-8 if it can be, and else what a browser takes it for.
+// that exists. A page with neither is UTF-8 if most of it is, and else Windows-1252, as in a browser.
 func decode(body []byte, declared ...string) string {
 	for _, name := range declared {
 		if decoded, err := text.DecodeAs(body, name); err == nil {
 			return decoded
 		}
 	}
-	if utf8.Valid(body) {
-		return text.Decode(body)
+	decoded := text.Decode(body)
+	if isMostlyUTF8(decoded) {
+		return strings.ToValidUTF8(decoded, "\uFFFD")
 	}
-	// The library looks at one kilobyte, and ASCII tells it nothing.
-	telling := bytes.TrimLeftFunc(body, func(r rune) bool { return r < utf8.RuneSelf })
-	_, name, _ := charset.DetermineEncoding(telling, "")
-	decoded, _ := text.DecodeAs(body, name) // both know the same names
+	decoded, _ = text.DecodeAs(body, "windows-1252") // the name is known
 	return decoded
+}
+
+// isMostlyUTF8 reports whether s has no more stray bytes than good characters beyond ASCII.
+// A page in UTF-8 may have a few, as where a server has cut a title in the middle of a character.
+func isMostlyUTF8(s string) bool {
+	balance := 0
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if size > 1 {
+			balance++
+		} else if r == utf8.RuneError {
+			balance--
+		}
+		s = s[size:]
+	}
+	return balance >= 0
 }
 
 func charsetOf(contentType string) string {

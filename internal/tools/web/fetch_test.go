@@ -128,6 +128,8 @@ func TestPagesBecomeText(t *testing.T) {
 		{"text/html; charset=none", script + "<p>caf\xe9</p>", "café"},
 		{"text/plain", "caf\xe9", "café"},
 		{"text/plain", "café", "café"},
+		{"text/html", "<p>한국\xec… 뉴스</p>", "한국\ufffd… 뉴스"},
+		{"application/json", "[\"caf\xc3\", \"Zürich\"]", "[\"caf\ufffd\", \"Zürich\"]"},
 		{"text/plain", "\xff\xfe\x5c\xd5", "한"},
 		{"text/plain", "\ufeff한", "한"},
 		{"text/plain", "한 <meta charset=gbk>", "한 <meta charset=gbk>"},
