@@ -1,9 +1,6 @@
 package review
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // A series is the patches that change one path, from some patch on.
 type series struct {
@@ -23,10 +20,23 @@ func laterPatches(files []*file) map[*file]*series {
 }
 
 // firstNames maps each path of the change to the name that its file had before any rename.
+// The patches may be in any order.
 func (s *Subject) firstNames() map[string]string {
+	earlier := map[string]string{}
+	first := func(name string) string {
+		for earlier[name] != "" {
+			name = earlier[name]
+		}
+		return name
+	}
+	for _, f := range s.changed {
+		if first(f.from) != first(f.path) { // or else it has got an old name back
+			earlier[first(f.path)] = first(f.from)
+		}
+	}
 	names := map[string]string{}
 	for _, f := range s.changed {
-		names[f.path] = cmp.Or(names[f.from], f.from)
+		names[f.path] = first(f.path)
 	}
 	return names
 }
