@@ -19,7 +19,7 @@ func TestASARIFErrorIsPlacedHoweverItNamesItsFile(t *testing.T) {
 		`{"uri": "file:///work/src/c%23.py"}`, `{"uri": "file://src/c%23.py"}`, `{"uri": "file:///in/container/src/c%23.py"}`,
 	} {
 		a, err := ReadAnalysis(SARIF, fmt.Appendf(nil, report, file), "/work")
-		if err != nil || a.Results[0].Severity != P0 || fmt.Sprint(x.analysedPaths(a)[a.Results[0].File]) != "[src/c#.py]" {
+		if err != nil || a.Results[0].Severity != P0 || fmt.Sprint(meant(x, a.Results[0].File)) != "[src/c#.py]" {
 			t.Errorf("%s gave %+v, %v", file, a, err)
 		}
 	}
@@ -36,7 +36,8 @@ func meant(x *index, names ...string) []string {
 	for _, name := range names {
 		a.Results = append(a.Results, Diagnostic{File: name})
 	}
-	return x.analysedPaths(a)[names[0]]
+	paths, _ := x.analysedPaths(a)
+	return paths[names[0]]
 }
 
 func TestAReportsPathsTellWhereTheAnalyserRan(t *testing.T) {

@@ -19,12 +19,15 @@ type index struct {
 	shown map[string]*sides
 	// whole holds the files that have been read from the tree. One that is not there is nil.
 	whole map[string]*side
-	// cells holds the code of the notebooks that have been read from the tree.
-	cells map[string][]cell
+	// notebooks holds the code of those that have been read from the tree.
+	notebooks map[string]*notebookCode
 }
 
 // sides holds what a subject shows of a file.
-type sides struct{ after, before side }
+type sides struct {
+	after, before side
+	deleted       bool
+}
 
 // A side is one version of a file with its white space removed, since models
 // do not keep to it when they quote.
@@ -35,12 +38,13 @@ type side struct {
 }
 
 func newIndex(s *Subject, tree *Tree) *index {
-	x := &index{subject: s, tree: tree, shown: map[string]*sides{}, whole: map[string]*side{}, cells: map[string][]cell{}}
+	x := &index{subject: s, tree: tree, shown: map[string]*sides{}, whole: map[string]*side{}, notebooks: map[string]*notebookCode{}}
 	later := laterPatches(s.files)
 	for _, f := range s.files {
 		if x.shown[f.path] == nil {
 			x.shown[f.path] = new(sides)
 		}
+		x.shown[f.path].deleted = f.deleted
 		for l := range f.lines() {
 			l.later = later[f]
 			if l.op != '-' {
@@ -208,12 +212,12 @@ func (x *index) resolve(name string) []string {
 			return []string{p}
 		}
 	}
-	return endingIn(x.paths, plain)
+	return x.endingIn(plain)
 }
 
-// endingIn returns the paths that are name, or name with some folders before it.
-func endingIn(paths []string, name string) []string {
-	return slices.DeleteFunc(slices.Clone(paths), func(p string) bool { return !strings.HasSuffix("/"+p, "/"+name) })
+// endingIn returns the shown paths that are name with some folders before it.
+func (x *index) endingIn(name string) []string {
+	return slices.DeleteFunc(slices.Clone(x.paths), func(p string) bool { return !strings.HasSuffix(p, "/"+name) })
 }
 
 func (x *index) shows(name string) bool { return x.shown[name] != nil }

@@ -50,16 +50,33 @@ var (
 	quotedName = regexp.MustCompile("^[^`]*`[^`]*?(\\w+)[^\\w`]*`")
 )
 
-// notebookSpans returns the lines of the file that a result in a notebook may stand for.
-// Most analysers count the lines of the file. Ruff counts within one cell in SARIF,
-// and through all the cells of Python in rdjson. It does not say which cell it means.
-func notebookSpans(cells []cell, d Diagnostic) []span {
+// notebookCode is a notebook's code, in each form whose lines an analyser may count.
+type notebookCode struct {
+	// all is the code of every cell, in the order of the file.
+	all side
+	// counted has each cell, and then all the cells of Python as one.
+	counted []cell
+}
+
+func readNotebookCode(notebook string) *notebookCode {
+	cells := codeCells(notebook)
 	var python cell
 	for _, c := range cells {
 		if code := c.text(); !notPython.MatchString(code) || stillPython.MatchString(code) {
 			python = append(python, c...)
 		}
 	}
+	isEmpty := func(l line) bool { return l.number == 0 }
+	return &notebookCode{
+		all:     side{lines: slices.DeleteFunc(slices.Concat(cells...), isEmpty)},
+		counted: append(cells, python),
+	}
+}
+
+// spansOf returns the lines of the file that a result may stand for. Most analysers
+// count the lines of the file. Ruff counts within one cell in SARIF, and through
+// all the cells of Python in rdjson. It does not say which cell it means.
+func (n *notebookCode) spansOf(d Diagnostic) []span {
 	name := quotedName.FindStringSubmatch(d.Message)
 	all := []span{{d.Line, d.EndLine}}
 	var named []span // those that have the name which the message quotes
@@ -73,8 +90,8 @@ func notebookSpans(cells []cell, d Diagnostic) []span {
 			named = append(named, s)
 		}
 	}
-	consider(slices.DeleteFunc(slices.Concat(cells...), func(l line) bool { return !all[0].holds(l.number) }))
-	for _, c := range append(slices.Clip(cells), python) {
+	consider(n.all.between(d.Line, d.EndLine))
+	for _, c := range n.counted {
 		if d.Line <= len(c) {
 			consider(c[d.Line-1 : min(d.EndLine, len(c))])
 		}

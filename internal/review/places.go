@@ -18,45 +18,63 @@ type place struct {
 
 // analysedPaths returns the project's files that each path in a report may stand for.
 // A relative path starts at the top, unless the report's other paths speak against that.
-func (x *index) analysedPaths(a Analysis) map[string][]string {
-	paths := map[string][]string{}
-	var relative []string
+// ruledOut has the files that only those other paths speak against.
+func (x *index) analysedPaths(a Analysis) (paths, ruledOut map[string][]string) {
+	paths = map[string][]string{}
+	relative := map[string]bool{}
+	fitsTop := true
 	for _, d := range a.Results {
 		if _, seen := paths[d.File]; seen || d.File == "" {
 			continue
 		}
 		paths[d.File] = x.fromTop(d.File)
 		if !path.IsAbs(d.File) {
-			relative = append(relative, d.File)
+			relative[d.File] = true
+			fitsTop = fitsTop && paths[d.File] != nil
 		}
 	}
-	if !slices.ContainsFunc(relative, func(name string) bool { return paths[name] == nil }) {
-		return paths
+	if fitsTop {
+		return paths, nil
 	}
 
-	files := x.filesByName()
+	folders := x.foldersWith(relative)
 	fits := map[string]int{} // how many of the paths each folder has
-	known := 0
-	for _, name := range relative {
-		paths[name] = endingIn(files[path.Base(name)], name)
-		for _, file := range paths[name] {
-			fits[strings.TrimSuffix(file, name)]++
-		}
-		if len(paths[name]) > 0 {
-			known++
+	for _, all := range folders {
+		for _, folder := range all {
+			fits[folder]++
 		}
 	}
-	for _, name := range relative {
-		// No folder has them all if the analyser ran in several.
-		likely := slices.DeleteFunc(slices.Clone(paths[name]), func(file string) bool { return fits[strings.TrimSuffix(file, name)] < known })
-		if len(likely) > 0 {
-			paths[name] = likely
+	hasAll := func(folder string) bool { return fits[folder] == len(folders) }
+	ruledOut = map[string][]string{}
+	for name, all := range folders {
+		ranInOne := slices.ContainsFunc(all, hasAll)
+		paths[name] = nil
+		for _, folder := range all {
+			if ranInOne && !hasAll(folder) {
+				ruledOut[name] = append(ruledOut[name], folder+name)
+			} else {
+				paths[name] = append(paths[name], folder+name)
+			}
 		}
 		if slices.Contains(paths[name], name) {
 			paths[name] = []string{name}
 		}
 	}
-	return paths
+	return paths, ruledOut
+}
+
+// foldersWith returns the folders from which each of some paths leads to a file, such as
+// "api/", or "" for the top. A path that leads to none is left out.
+func (x *index) foldersWith(names map[string]bool) map[string][]string {
+	folders := map[string][]string{}
+	for _, file := range x.allFiles() {
+		for rest := file; rest != ""; _, rest, _ = strings.Cut(rest, "/") {
+			if names[rest] {
+				folders[rest] = append(folders[rest], strings.TrimSuffix(file, rest))
+			}
+		}
+	}
+	return folders
 }
 
 // fromTop returns the file that a path names from the project's top, or nil. An analyser
@@ -75,7 +93,7 @@ func (x *index) fromTop(name string) []string {
 
 func (x *index) exists(name string) bool {
 	if x.shows(name) {
-		return !x.subject.find(name).deleted
+		return !x.shown[name].deleted
 	}
 	return x.tree.raw(name) != nil
 }
@@ -85,8 +103,8 @@ func isDependency(folder string) bool {
 	return slices.Contains([]string{"site-packages", "dist-packages", "node_modules", "mod", "include"}, folder)
 }
 
-// filesByName returns the paths of all the project's files, by their last parts.
-func (x *index) filesByName() map[string][]string {
+// allFiles returns the paths of all the project's files, in order.
+func (x *index) allFiles() []string {
 	all := slices.DeleteFunc(slices.Clone(x.paths), func(name string) bool { return !x.exists(name) })
 	if x.tree != nil {
 		_ = fs.WalkDir(x.tree.Files, ".", func(name string, entry fs.DirEntry, err error) error {
@@ -97,14 +115,17 @@ func (x *index) filesByName() map[string][]string {
 		})
 	}
 	slices.Sort(all)
-	files := map[string][]string{}
-	for _, name := range all {
-		files[path.Base(name)] = append(files[path.Base(name)], name)
-	}
-	return files
+	return all
 }
 
-// placesIn returns the places that a result may stand for, if it is in this file.
+// placesOf returns the places that a result may stand for, if it is in one of these files.
+func (x *index) placesOf(d Diagnostic, files []string) (places []place) {
+	for _, file := range files {
+		places = append(places, x.placesIn(file, d)...)
+	}
+	return places
+}
+
 func (x *index) placesIn(file string, d Diagnostic) (places []place) {
 	if d.Line == 0 && x.shows(file) && len(x.shown[file].before.lines) == 0 {
 		return []place{{file, span{1, max(d.EndLine, 1)}}} // it is about a whole file, which is new
@@ -113,10 +134,10 @@ func (x *index) placesIn(file string, d Diagnostic) (places []place) {
 	if d.Line < 1 || !isNotebook(file) || !x.shows(file) {
 		return []place{{file, span{d.Line, d.EndLine}}}
 	}
-	if _, known := x.cells[file]; !known {
-		x.cells[file] = codeCells(string(x.tree.raw(file)))
+	if x.notebooks[file] == nil {
+		x.notebooks[file] = readNotebookCode(string(x.tree.raw(file)))
 	}
-	for _, s := range notebookSpans(x.cells[file], d) {
+	for _, s := range x.notebooks[file].spansOf(d) {
 		places = append(places, place{file, s})
 	}
 	return places

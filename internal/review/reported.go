@@ -47,21 +47,25 @@ func (r *Review) Analyse(name string, a Analysis) {
 	r.Check(name, true, "")
 	var found []Finding
 	var unplaced []string
-	paths := r.index.analysedPaths(a)
+	var doubted []string
+	paths, ruledOut := r.index.analysedPaths(a)
 	for _, d := range a.Results {
-		var places []place
-		for _, file := range paths[d.File] {
-			places = append(places, r.index.placesIn(file, d)...)
-		}
+		places := r.index.placesOf(d, paths[d.File])
 		switch {
 		case slices.ContainsFunc(places, r.index.isAdded):
 			found = append(found, r.index.findingOf(d, places))
 		case d.Severity != P0:
+		case slices.ContainsFunc(r.index.placesOf(d, ruledOut[d.File]), r.index.isAdded):
+			doubted = append(doubted, fmt.Sprintf("%s:%d for one in %s", d.File, d.Line, paths[d.File][0]))
 		case d.File == "":
 			unplaced = append(unplaced, d.Message)
 		case d.Line == 0 && slices.ContainsFunc(paths[d.File], r.index.shows):
 			unplaced = append(unplaced, d.File+": "+d.Message)
 		}
+	}
+	if len(doubted) > 0 {
+		r.Note(fmt.Sprintf("%s seems to have run in one subfolder, so Convoke takes its error at %s, and does not count it. "+
+			"If it ran in several, have it print paths from the project's top.", name, oneLine(doubted[0])))
 	}
 	if len(unplaced) > 0 {
 		r.Note(fmt.Sprintf("%s gives no line for %d of its errors, so those do not count. The first is: %s", name, len(unplaced), oneLine(unplaced[0])))
