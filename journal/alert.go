@@ -8,13 +8,15 @@ import (
 	"github.com/convoke/convoke/internal/record"
 )
 
-// AlertSubject names an event whose alert must not be lost: a request, or the
-// run's failure or its result. For any other event it returns "".
+// AlertSubject names an event whose alert must not be lost: a request, a stall, or
+// the run's failure or its result. For any other event it returns "".
 func (e Event) AlertSubject() string {
 	switch e.Kind {
 	case Asked:
 		id, _ := e.RequestID() // a store takes no request without one
 		return id
+	case Stalled:
+		return stallPrefix + strconv.FormatInt(e.Time.UnixMicro(), 10)
 	case Ended:
 		end, _ := Decode[struct{ Status Status }](e)
 		if end.Status == StatusFailed {
@@ -28,13 +30,20 @@ func (e Event) AlertSubject() string {
 	return ""
 }
 
-const failurePrefix = "failure-"
+const (
+	failurePrefix = "failure-"
+	stallPrefix   = "stall-"
+)
 
 // followAlerts brings s.UnsentAlerts up to date with e, which s has taken in.
 // An alert is no longer due once someone has answered or resumed the run.
+// That of a stall is due for as long as the stall lasts.
 func (s *Summary) followAlerts(e Event) {
 	drop := func(over func(subject string) bool) {
 		s.UnsentAlerts = slices.DeleteFunc(slices.Clone(s.UnsentAlerts), over)
+	}
+	if s.Stalled == "" {
+		drop(func(subject string) bool { return strings.HasPrefix(subject, stallPrefix) })
 	}
 	switch {
 	case !s.Alerts:

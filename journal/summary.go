@@ -35,7 +35,7 @@ type Summary struct {
 	// DoneAlert is [record.Creation.DoneAlert].
 	DoneAlert bool `json:"done_alert,omitempty"`
 	// Alerts is [record.Creation.Alerts]. With it, UnsentAlerts holds the [Event.AlertSubject]
-	// of each open request or standing failure whose alert has not gone out yet.
+	// of each open request, standing failure or stall whose alert has not gone out yet.
 	Alerts       bool     `json:"alerts,omitempty"`
 	UnsentAlerts []string `json:"unsent_alerts,omitempty"`
 }
@@ -67,7 +67,11 @@ func (s *Summary) apply(e Event) (c origin, end Ending, err error) {
 		return c, end, nil
 	case Stalled:
 		stall, err := Decode[record.Stall](e)
+		begins := s.Stalled == ""
 		s.Stalled = stall.Reason
+		if begins { // workers may take turns with different reasons, and that is one stall
+			s.followAlerts(e)
+		}
 		return c, end, err
 	case Created:
 		if c, err = Decode[origin](e); err != nil {

@@ -41,7 +41,8 @@ func wants(a spec.Alert, event string) bool {
 // such as "request" or "failed". A runtime sends none itself: see [Options.Watch].
 //
 // A sink whose variable is not set is left out and named in the error, so there
-// can be both sinks and an error.
+// can be both sinks and an error. There is an error too if the configuration may
+// have sinks that cannot be read or are not trusted, so that the alert stays due.
 func (rt *Runtime) Sinks(ctx context.Context, run, event string) ([]Sink, error) {
 	c, err := creation(ctx, rt.store, run)
 	if err != nil {
@@ -53,6 +54,13 @@ func (rt *Runtime) Sinks(ctx context.Context, run, event string) ([]Sink, error)
 	}
 	var sinks []Sink
 	var errs []error
+	switch {
+	case !c.Alerts:
+	case p.configErr != nil:
+		errs = append(errs, errors.New("alerts may not be sent until config.yaml is corrected: see `convoke check`"))
+	case !p.HasAlerts() && len(p.Pending()) > 0:
+		errs = append(errs, errors.New("alerts are not sent until the project's files are trusted: see `convoke trust`"))
+	}
 	for _, a := range p.config.Alerts {
 		if !wants(a, event) {
 			continue

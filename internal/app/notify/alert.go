@@ -54,6 +54,9 @@ func eventOf(e journal.Event) string {
 	if e.Kind == journal.Asked {
 		return eventRequest
 	}
+	if e.Kind == journal.Stalled { // like a failure, it stops the run until a person acts
+		return eventFailed
+	}
 	data, _ := journal.Decode[struct { // what does not decode is no alert
 		Kind   record.NoteKind
 		Status journal.Status
@@ -93,13 +96,13 @@ func alertOf(run, event string, e journal.Event) (alert, error) {
 		r, err = journal.Decode[journal.Request](e)
 		a.describe(r)
 	case eventFailed:
-		var end journal.Ending
-		end, err = journal.Decode[journal.Ending](e)
-		if end.Error != nil {
-			a.Kind = string(end.Error.Kind)
-			a.Step = end.Error.Step
-			a.Agent = end.Error.Agent
-			a.Reason = end.Error.Message
+		var failure *journal.Failure
+		failure, err = failureOf(e)
+		if failure != nil {
+			a.Kind = string(failure.Kind)
+			a.Step = failure.Step
+			a.Agent = failure.Agent
+			a.Reason = failure.Message
 		}
 		a.Commands = append(a.Commands, command("resume", run))
 	default:
@@ -111,6 +114,16 @@ func alertOf(run, event string, e journal.Event) (alert, error) {
 	a.Reason = text.Clip(a.Reason, maxText)
 	a.Detail = text.Clip(a.Detail, maxText)
 	return a, err
+}
+
+// failureOf returns the error that a run's result has after a stalled or an ended event.
+func failureOf(e journal.Event) (*journal.Failure, error) {
+	if e.Kind == journal.Stalled {
+		stall, err := journal.Decode[record.Stall](e)
+		return &journal.Failure{Kind: journal.FailStalled, Message: stall.Reason}, err
+	}
+	end, err := journal.Decode[journal.Ending](e)
+	return end.Error, err
 }
 
 func (a *alert) describe(r journal.Request) {

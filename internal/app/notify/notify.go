@@ -25,7 +25,7 @@ const grace = 2 * time.Second
 // concurrently.
 type Runs interface {
 	Store() journal.Store
-	Project() *engine.Project
+	CurrentProject(ctx context.Context) (*engine.Project, error)
 	Sinks(ctx context.Context, run, event string) ([]engine.Sink, error)
 }
 
@@ -78,7 +78,7 @@ func (n *Notifier) Watch(run string, e journal.Event) {
 		if n.otel != nil {
 			n.work.Go(func() { n.report(n.otel.follow(n.ctx, n.runs.Store(), run, e.Time, n.closing)) })
 		}
-	case journal.Asked, journal.Noted, journal.Ended:
+	case journal.Asked, journal.Noted, journal.Stalled, journal.Ended:
 		if event := eventOf(e); event != "" {
 			n.raise(run, event, e)
 		}

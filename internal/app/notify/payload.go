@@ -26,6 +26,9 @@ func (a alert) headline() string {
 		string(record.NoteWarnUSD):    "passed warn_usd",
 		string(record.NoteWarnTokens): "has an agent above warn_tokens",
 	}
+	if a.Kind == string(record.FailStalled) {
+		what[eventFailed] = "cannot go on"
+	}
 	return fmt.Sprintf("%s %s (run %s)", a.Workflow, what[a.Event], a.Run)
 }
 

@@ -143,21 +143,11 @@ func (n *Notifier) record(run string, d record.Delivery) error {
 // catchUp sends the project's unsent alerts at once, and then every so often
 // until the notifier closes.
 func (n *Notifier) catchUp() {
-	project := n.runs.Project().Dir()
-	if _, shared := n.runs.Store().(journal.Remote); shared {
-		project = "" // it has another path on each machine
-	}
 	tick := time.NewTicker(catchUpEvery)
 	defer tick.Stop()
 	before := time.Now()
 	for {
-		if n.runs.Project().HasAlerts() { // a server's project may gain them at any time
-			n.report(n.resend(journal.Query{Project: project, Asking: true}, before))
-			n.report(n.resend(journal.Query{Project: project, Status: journal.StatusFailed}, before))
-		}
-		if n.runs.Project().HasDoneAlert() {
-			n.report(n.resend(journal.Query{Project: project, Status: journal.StatusDone, Limit: recentRuns}, before))
-		}
+		n.report(n.resendAll(before))
 		select {
 		case <-n.closing:
 			return
@@ -165,6 +155,27 @@ func (n *Notifier) catchUp() {
 			before = time.Now().Add(-catchUpEvery) // a newer one is left to the process that raised it
 		}
 	}
+}
+
+// resendAll raises the unsent alerts that the project's runs had before some time.
+func (n *Notifier) resendAll(before time.Time) error {
+	p, err := n.runs.CurrentProject(n.ctx) // a server's project may gain alerts at any time
+	if err != nil {
+		return fmt.Errorf("looking for unsent alerts: %w", err)
+	}
+	dir := p.Dir()
+	if _, shared := n.runs.Store().(journal.Remote); shared {
+		dir = "" // it has another path on each machine
+	}
+	if p.HasAlerts() {
+		n.report(n.resend(journal.Query{Project: dir, Asking: true}, before))
+		n.report(n.resend(journal.Query{Project: dir, Status: journal.StatusFailed}, before))
+		n.report(n.resend(journal.Query{Project: dir, Status: journal.StatusStopped}, before))
+	}
+	if p.HasDoneAlert() {
+		n.report(n.resend(journal.Query{Project: dir, Status: journal.StatusDone, Limit: recentRuns}, before))
+	}
+	return nil
 }
 
 // resend raises the unsent alerts that the runs of q had before some time.
