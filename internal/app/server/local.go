@@ -19,6 +19,8 @@ type localQueue struct {
 	rt      *engine.Runtime
 	log     *slog.Logger
 	workers int
+	// released is told of each run that the queue has stopped driving, for whatever reason.
+	released func(run string)
 
 	mu      sync.Mutex
 	wake    sync.Cond
@@ -33,8 +35,8 @@ type job struct {
 	cancel context.CancelFunc // nil while it waits
 }
 
-func newLocalQueue(o Options) *localQueue {
-	q := &localQueue{rt: o.Runtime, log: o.Log, workers: o.MaxRunning, jobs: map[string]*job{}, faults: map[string]int{}}
+func newLocalQueue(o Options, released func(run string)) *localQueue {
+	q := &localQueue{rt: o.Runtime, log: o.Log, workers: o.MaxRunning, released: released, jobs: map[string]*job{}, faults: map[string]int{}}
 	q.wake.L = &q.mu
 	return q
 }
@@ -94,6 +96,7 @@ func (q *localQueue) next(ctx, abort context.Context) bool {
 
 	q.mu.Unlock()
 	res, err := q.rt.Resume(driving, j.run, engine.FromQueue)
+	q.released(j.run)
 	if err == nil {
 		q.log.Info("run", "run", j.run, "workflow", res.Workflow, "status", res.Status, "usd", res.Usage.USD.Dollars())
 	} else {

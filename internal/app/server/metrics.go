@@ -46,6 +46,14 @@ type metrics struct {
 	mu     sync.Mutex
 	values map[series]float64
 	order  []series // of first use, which keeps a histogram's buckets rising
+	// unfinished holds, for each run, the model calls that have no result yet.
+	unfinished map[string]map[attempt]record.ModelIntent
+}
+
+// An attempt is one try at the model call at a key.
+type attempt struct {
+	key journal.Key
+	n   int
 }
 
 // add adds n to a series. labels are names and values in turn.
@@ -87,7 +95,7 @@ func (m *metrics) served(route string, status int, took time.Duration) {
 }
 
 // observe counts an event. This process has just encoded it, so it decodes.
-func (m *metrics) observe(e journal.Event) {
+func (m *metrics) observe(run string, e journal.Event) {
 	switch {
 	case e.Kind == journal.Ended:
 		end, _ := journal.Decode[journal.Ending](e)
@@ -98,22 +106,60 @@ func (m *metrics) observe(e journal.Event) {
 	case e.Kind == journal.Started && e.Op == journal.Tool:
 		call, _ := journal.Decode[record.ToolIntent](e)
 		m.add("convoke_tool_calls_total", "", 1, "decision", string(call.Decision))
+	case e.Kind == journal.Started && e.Op == journal.Model:
+		m.callStarted(run, e)
 	case e.Kind == journal.Finished && e.Op == journal.Model:
-		call, _ := journal.Decode[record.Outcome[record.ModelResult]](e)
-		name := call.Value.Model
-		var ledger journal.Ledger
-		ledger.Apply(e, call)
-		used := ledger.Under("")
-		outcome := "ok"
-		if call.Error != nil {
-			outcome = string(call.Error.Kind)
-		}
-		m.add("convoke_model_calls_total", "", 1, "model", name, "outcome", outcome)
-		m.add("convoke_model_usd_total", "", used.USD.Dollars(), "model", name)
-		m.add("convoke_model_tokens_total", "", float64(used.InputTokens), "model", name, "kind", "input")
-		m.add("convoke_model_tokens_total", "", float64(used.CachedTokens), "model", name, "kind", "cached")
-		m.add("convoke_model_tokens_total", "", float64(used.OutputTokens), "model", name, "kind", "output")
+		m.callFinished(run, e)
 	}
+}
+
+func (m *metrics) callStarted(run string, e journal.Event) {
+	intent, _ := journal.Decode[record.ModelIntent](e)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.unfinished == nil {
+		m.unfinished = map[string]map[attempt]record.ModelIntent{}
+	}
+	if m.unfinished[run] == nil {
+		m.unfinished[run] = map[attempt]record.ModelIntent{}
+	}
+	m.unfinished[run][attempt{e.Key, e.Attempt}] = intent
+}
+
+func (m *metrics) callFinished(run string, e journal.Event) {
+	m.mu.Lock()
+	delete(m.unfinished[run], attempt{e.Key, e.Attempt})
+	m.mu.Unlock()
+
+	call, _ := journal.Decode[record.Outcome[record.ModelResult]](e)
+	var ledger journal.Ledger
+	ledger.Apply(e, call)
+	outcome := "ok"
+	if call.Error != nil {
+		outcome = string(call.Error.Kind)
+	}
+	m.countCall(call.Value.Model, outcome, ledger.Under("").Usage)
+}
+
+// released is called when this process stops driving a run. A call that was cut off has
+// no event for its end. It costs its reservation, as it does in the run's result.
+func (m *metrics) released(run string) {
+	m.mu.Lock()
+	lost := m.unfinished[run]
+	delete(m.unfinished, run)
+	m.mu.Unlock()
+
+	for _, intent := range lost {
+		m.countCall(intent.Model, "lost", journal.Usage{USD: intent.Reserved})
+	}
+}
+
+func (m *metrics) countCall(name, outcome string, used journal.Usage) {
+	m.add("convoke_model_usd_total", "", used.USD.Dollars(), "model", name)
+	m.add("convoke_model_tokens_total", "", float64(used.InputTokens), "model", name, "kind", "input")
+	m.add("convoke_model_tokens_total", "", float64(used.CachedTokens), "model", name, "kind", "cached")
+	m.add("convoke_model_tokens_total", "", float64(used.OutputTokens), "model", name, "kind", "output")
+	m.add("convoke_model_calls_total", "", 1, "model", name, "outcome", outcome)
 }
 
 func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request, _ caller) error {

@@ -67,7 +67,7 @@ func New(o Options) *Server {
 	if o.Dispatcher != nil {
 		s.queue = &fleetQueue{Dispatcher: o.Dispatcher, store: s.rt.Store(), limit: o.MaxQueued}
 	} else {
-		s.queue = newLocalQueue(o)
+		s.queue = newLocalQueue(o, s.metrics.released)
 	}
 	return s
 }
@@ -89,7 +89,7 @@ func (s *Server) workflows(ctx context.Context) (map[string]engine.WorkflowRepor
 
 // Watch is the runtime's [engine.Options.Watch].
 func (s *Server) Watch(run string, e journal.Event) {
-	s.metrics.observe(e)
+	s.metrics.observe(run, e)
 	s.text.observe(run, e)
 	s.changes.notify(run)
 }
