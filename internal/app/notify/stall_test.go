@@ -140,7 +140,7 @@ func TestAStallWhoseReasonChangesIsStillOne(t *testing.T) {
 	r := newFolderRig(t)
 	r.env[sealKey] = "no key"
 	r.process(r.stall)
-	r.write("guard.yaml", "forbiden: []")
+	r.write("guard.yaml", "no_such_key: []")
 	r.process(r.stall)
 	r.nextProcess()
 	r.sent("/hook", "failed")
