@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/convoke/convoke/internal/engine"
 	"github.com/convoke/convoke/journal"
@@ -24,10 +21,6 @@ type driver struct {
 
 // withDriver calls f, which prints a result unless it fails.
 func (a *app) withDriver(ctx context.Context, f func(*driver) error) error {
-	// If whatever reads the progress has gone, that must not kill a write that is under way.
-	brokenPipes := make(chan os.Signal, 1)
-	signal.Notify(brokenPipes, syscall.SIGPIPE)
-	defer signal.Stop(brokenPipes)
 	d := &driver{app: a, progress: a.newProgress()}
 	err := a.withListener(ctx, d.progress.listener(), func(rt *engine.Runtime) error {
 		d.rt = rt

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -84,7 +87,12 @@ func (a *app) withListener(ctx context.Context, l listener, f func(*engine.Runti
 	// Without alerts, the notifier is made at the first event, so a command that drives no run pays nothing.
 	var notifier *notify.Notifier
 	startNotifier := sync.OnceFunc(func() { notifier = notify.New(ctx, rt, a.getenv, a.warn) })
+	// Once a run is being driven, a reader that has gone must not kill a write that is under way.
+	brokenPipes := make(chan os.Signal, 1)
+	defer signal.Stop(brokenPipes)
+	catchBrokenPipes := sync.OnceFunc(func() { signal.Notify(brokenPipes, syscall.SIGPIPE) })
 	opts.Watch = func(run string, e journal.Event) {
+		catchBrokenPipes()
 		startNotifier()
 		notifier.Watch(run, e)
 		if l.event != nil {
