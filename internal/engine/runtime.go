@@ -52,8 +52,8 @@ type Options struct {
 	// [os.Getenv].
 	Getenv func(string) string
 	// Watch, if not nil, is given each event of the runs that this runtime
-	// drives, once it is stored. The run waits for it, so it must be quick.
-	// Different runs call it concurrently.
+	// drives, once it is stored, and the first stall of one that it cannot. The run
+	// waits for it, so it must be quick. Different runs call it concurrently.
 	Watch func(run string, e journal.Event)
 	// OnText, if not nil, is given the text of each reply as it is written. Like
 	// Watch it must be quick, and agents that work side by side call it concurrently.
