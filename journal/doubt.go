@@ -9,39 +9,77 @@ import (
 	"github.com/convoke/convoke/internal/record"
 )
 
-// doubtfulWrites returns a warning for each outside write, and each undo, whose outcome is not known.
-// A cancelled run asks nobody about those, and people would take them for not made.
-func doubtfulWrites(ctx context.Context, s Store, run string) (warnings []string, err error) {
-	writes := record.NewCalls()
-	undos := record.NewCalls()
+// looseEnds folds a cancelled run into the outside writes that people would take for
+// not made: those whose outcome is not known, and those that a saga had yet to undo.
+type looseEnds struct {
+	calls record.Calls
+	// made holds the tool of each write that was neither undone nor named in a warning.
+	made map[Key]string
+	// failedTries are the tries of sagas whose writes were to be undone.
+	failedTries []Key
+}
+
+// doubtfulWrites returns a warning for each loose end, since a cancelled run asks nobody about them.
+func doubtfulWrites(ctx context.Context, s Store, run string) ([]string, error) {
+	l := looseEnds{calls: record.NewCalls(), made: map[Key]string{}}
 	for e, err := range s.Events(ctx, run, 0) {
+		if err == nil {
+			err = l.apply(e)
+		}
 		if err != nil {
 			return nil, err
 		}
-		calls := writes
-		if e.Op == Undo {
-			calls = undos
-		} else if e.Op != Tool {
-			continue
-		}
+	}
+	return l.warnings(), nil
+}
+
+func (l *looseEnds) apply(e Event) error {
+	_, isTry := e.Key.Number(record.TrySeries)
+	switch {
+	case e.Op == Tool || e.Op == Undo:
 		payload, err := e.Payload()
-		if err != nil {
-			return nil, err
+		l.applyCall(e, payload)
+		return err
+	case e.Kind == Noted && e.Key.Base() == string(record.NoteGap): // such as that its tool has no undo
+		delete(l.made, e.Key.Parent())
+	case e.Kind == Finished && e.Op == Step && isTry:
+		try, err := Decode[record.Outcome[record.StepResult]](e)
+		if try.Value.Error != nil {
+			l.failedTries = append(l.failedTries, e.Key)
 		}
-		switch p := payload.(type) {
-		case record.ToolIntent:
-			calls.Start(e.Key, p)
-		case record.Outcome[record.ToolResult]:
-			calls.Finish(e.Key, p.Error)
+		return err
+	}
+	return nil
+}
+
+func (l *looseEnds) applyCall(e Event, payload any) {
+	switch p := payload.(type) {
+	case record.ToolIntent:
+		if e.Op == Tool {
+			l.calls.Start(e.Key, p)
+		}
+	case record.Outcome[record.ToolResult]:
+		if e.Op == Tool {
+			intent, refused := l.calls.Finish(e.Key, p.Error)
+			if !refused && intent.WritesOutside() && !p.Value.Failed {
+				l.made[e.Key] = intent.Tool
+			}
+		} else if p.Error == nil {
+			delete(l.made, e.Key.Parent())
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(writes.Unsure)) {
+}
+
+func (l *looseEnds) warnings() (warnings []string) {
+	for _, key := range slices.Sorted(maps.Keys(l.calls.Unsure)) {
 		const warning = "The call of %s at %s was under way, and may have happened. Check before you make it again."
-		warnings = append(warnings, fmt.Sprintf(warning, writes.Unsure[key].Tool, key))
+		warnings = append(warnings, fmt.Sprintf(warning, l.calls.Unsure[key].Tool, key))
 	}
-	for _, key := range slices.Sorted(maps.Keys(undos.Unsure)) {
-		const warning = "The undo of %s at %s did not finish, so that write and earlier ones may still stand. Roll the run back to undo them."
-		warnings = append(warnings, fmt.Sprintf(warning, undos.Unsure[key].Tool, key.Parent()))
+	for _, key := range slices.Sorted(maps.Keys(l.made)) {
+		if slices.ContainsFunc(l.failedTries, key.Within) {
+			const warning = "The undo of %s at %s did not finish, so that write may still stand. Roll the run back to undo it."
+			warnings = append(warnings, fmt.Sprintf(warning, l.made[key], key))
+		}
 	}
-	return warnings, nil
+	return warnings
 }

@@ -1,9 +1,11 @@
 package engine_test
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/convoke/convoke"
@@ -172,6 +174,41 @@ func TestARunThatIsCancelledWhileASagaUndoesSaysThatWritesStand(t *testing.T) {
 	s.did(s.Rollback(t.Context(), s.res.Run)).asks(journal.InDoubt).answer("retry").is(journal.StatusCancelled)
 	if len(s.res.Warnings) > 0 {
 		t.Errorf("all is undone, and the warnings are %q", s.res.Warnings)
+	}
+}
+
+func TestACancelBetweenTwoUndosNamesTheWriteThatStands(t *testing.T) {
+	var s *story
+	w := new(world).once("pay card", errors.New("declined"))
+	undo := tool.Undo(func(ctx context.Context, in thing, _ string) error {
+		if in.What == "hotel" {
+			if err := s.Cancel(ctx, "r"); err != nil {
+				return err
+			}
+			<-time.After(time.Second) // the run sees it, and gives this undo time to finish
+		}
+		return w.do(ctx, "undo "+in.What)
+	})
+	synctest.Test(t, func(t *testing.T) {
+		s = tell(t, workflow(trip), agrees(), w.tool("book", tool.Write, undo), w.tool("pay", tool.Write))
+		s.run("w", nil, convoke.WithID("r")).is(journal.StatusCancelled)
+		w.saw(t, "book flight", "book hotel", "pay card", "undo hotel")
+		if len(s.res.Warnings) != 1 || !strings.Contains(s.res.Warnings[0], "The undo of book") {
+			t.Errorf("the flight stands, and the warnings are %q", s.res.Warnings)
+		}
+		if s.did(s.Rollback(t.Context(), "r")); len(s.res.Warnings) > 0 {
+			t.Errorf("all is undone, and the warnings are %q", s.res.Warnings)
+		}
+	})
+}
+
+func TestACancelWarnsOnlyOnceOfAWriteWithNoUndo(t *testing.T) {
+	w := new(world).once("pay card", errors.New("declined"))
+	s := tell(t, workflow(trip), agrees(), w.tool("book", tool.Write), w.tool("pay", tool.Write))
+	s.run("w", nil).fails(journal.FailTool, "declined")
+	err := s.Cancel(t.Context(), s.res.Run)
+	if s.did(s.Result(t.Context(), s.res.Run)); err != nil || len(s.res.Warnings) != 2 {
+		t.Errorf("the cancellation gave %v, and the warnings are %q", err, s.res.Warnings)
 	}
 }
 
