@@ -97,13 +97,8 @@ func branchesTo(key journal.Key, s durable.Scope, step *spec.Step) []string {
 }
 
 // rejectedWithin returns the rejections at or inside s, for a step's result.
-func (v view) rejectedWithin(s durable.Scope) (steps []journal.Key) {
-	for _, r := range v.rejections {
-		if r.step.Within(s.Key()) && !slices.Contains(steps, r.step) {
-			steps = append(steps, r.step)
-		}
-	}
-	return steps
+func (v view) rejectedWithin(s durable.Scope) []journal.Key {
+	return v.rejectedWhere(func(r rejection) bool { return r.step.Within(s.Key()) })
 }
 
 // rejectedIn returns the rejections whose values a template uses.
@@ -115,9 +110,14 @@ func (v view) rejectedIn(t *expr.Template) []journal.Key {
 }
 
 // rejectedAmong returns the rejections that some read leads to, or into.
-func (v view) rejectedAmong(reads []expr.Read) (steps []journal.Key) {
+func (v view) rejectedAmong(reads []expr.Read) []journal.Key {
+	return v.rejectedWhere(func(r rejection) bool { return slices.ContainsFunc(reads, r.isReachedBy) })
+}
+
+// rejectedWhere returns the steps of the rejections that match, each once.
+func (v view) rejectedWhere(matches func(rejection) bool) (steps []journal.Key) {
 	for _, r := range v.rejections {
-		if slices.ContainsFunc(reads, r.isReachedBy) {
+		if matches(r) && !slices.Contains(steps, r.step) {
 			steps = append(steps, r.step)
 		}
 	}

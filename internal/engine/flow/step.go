@@ -150,6 +150,7 @@ func (r *Run) sequence(ctx context.Context, s durable.Scope, v view, steps []*sp
 	var last result
 	for _, step := range steps {
 		at := s.Sub(step.Key)
+		v = v.afterReading(step.If, step.Input)
 		res, err := r.step(ctx, at, v, step)
 		if err != nil {
 			return result{Output: res.Output, Rejected: append(v.rejectedWithin(s), res.Rejected...)}, v, err
@@ -162,7 +163,7 @@ func (r *Run) sequence(ctx context.Context, s durable.Scope, v view, steps []*sp
 		if step.ID != "" {
 			v = v.after(step.ID, res, used)
 		}
-		v = v.afterReading(step.If, step.Input).withRejectedBy(at, step, res)
+		v = v.withRejectedBy(at, step, res)
 	}
 	last.Rejected = v.rejectedWithin(s)
 	return last, v, nil
