@@ -24,7 +24,7 @@ type Store interface {
 	// Events yields the events whose Seq is above after, in order.
 	Events(ctx context.Context, run string, after int64) iter.Seq2[Event, error]
 	// Outline yields a run's events in order, but for those that are [Kind.Work],
-	// which are nearly all.
+	// which are nearly all. Unlike Events, it cannot tell that an event is missing.
 	Outline(ctx context.Context, run string) iter.Seq2[Event, error]
 	// Blob returns the data of a blob that came with one of the run's events.
 	Blob(ctx context.Context, run, hash string) ([]byte, error)

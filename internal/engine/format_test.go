@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -104,6 +105,7 @@ func resumeFixture(t *testing.T, store journal.Store) {
 	s := tellWith(t, m, convoke.Options{Definitions: files(""), Tools: fixtureTools(w), Store: store})
 	s.did(journal.ResultOf(t.Context(), store, fixtureRun)).asks(journal.Approval).resume().asks(journal.Approval)
 	w.saw(t)
+	keepsItsHop(t, store)
 
 	s.answer("approve").gives(`{"order": "Order 7.", "outcome": "Sold."}`)
 	w.saw(t, "charge 1900 cents")
@@ -115,6 +117,19 @@ func resumeFixture(t *testing.T, store journal.Store) {
 		if !strings.Contains(told, want) {
 			t.Errorf("the conversation has lost %.40q", want)
 		}
+	}
+}
+
+// keepsItsHop checks that the stored delegation is read as a hop, which format 1 had
+// as a plain value. Otherwise a resume would neither find it nor count it.
+func keepsItsHop(t *testing.T, store journal.Store) {
+	events, err := journal.Read(t.Context(), store, fixtureRun)
+	if err != nil {
+		t.Fatal(err)
+	}
+	hops := slices.DeleteFunc(events, func(e journal.Event) bool { return e.Key.Base() != "hop" })
+	if len(hops) != 1 || hops[0].Op != journal.Hop {
+		t.Errorf("after a resume, the run's one hop is %s", encode(hops))
 	}
 }
 
