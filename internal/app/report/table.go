@@ -56,7 +56,8 @@ func (t Table) String() string {
 }
 
 func (t Table) line(row []Cell, widths map[int]int) string {
-	const leastPreview = 24
+	// A preview keeps this much even where it does not fit. A review's trace leaves it 14 of 80 columns.
+	const leastPreview = 10
 	line := t.Margin
 	used := 0
 	for i, c := range row {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/convoke/convoke/internal/app/report"
 	"github.com/convoke/convoke/internal/record"
@@ -40,6 +41,13 @@ Gate decisions:   convoke show r1 --audit
 	painted := View{Style: report.Style{Colour: true, Width: 80}}.Tree(run)
 	if got := regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(painted, ""); got != want || got == painted {
 		t.Errorf("in colour:\n%s", painted)
+	}
+	// This leaves previews the 14 columns that a review's trace has on a terminal of 80.
+	const narrow = 67
+	for line := range strings.Lines(View{Style: report.Style{Width: narrow}}.Tree(run)) {
+		if utf8.RuneCountInString(strings.TrimSuffix(line, "\n")) > narrow {
+			t.Errorf("wider than %d columns: %s", narrow, line)
+		}
 	}
 }
 
