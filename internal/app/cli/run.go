@@ -21,7 +21,7 @@ func (a *app) runCommand() *cobra.Command {
   convoke run ship --input-file release.yaml`,
 		Args: takes("NAME", "[TEXT]"),
 	}
-	pairs := cmd.Flags().StringArray("input", nil, "set one input, as `KEY=VALUE`, or KEY=@PATH for a file (repeatable)")
+	pairs := cmd.Flags().StringArray("input", nil, "set one input, as `KEY=VALUE`, or KEY=@PATH if its type is file (repeatable)")
 	file := cmd.Flags().String("input-file", "", "read the input from a JSON or YAML `FILE`, or - for standard input; a CSV file is taken as TEXT")
 	a.addFormatFlags(cmd, report.FormatText, report.FormatJSON, report.FormatMarkdown)
 	start := addStartFlags(cmd)

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -25,14 +26,18 @@ type startFlags struct {
 func addStartFlags(cmd *cobra.Command) *startFlags {
 	s := &startFlags{succeeded: func(res journal.Result) bool { return exitOf(res) == exitDone }}
 	flags := cmd.Flags()
-	text := func(option func(string) engine.RunOption) func(string) error {
-		return func(value string) error {
-			s.opts = append(s.opts, option(value))
-			return nil
+	flags.Func("model", "give every agent this `PROVIDER/MODEL`", func(name string) error {
+		s.opts = append(s.opts, engine.WithModel(name))
+		return nil
+	})
+	flags.Func("run-id", "name the run; the same `ID` and input again continue it", func(id string) error {
+		// An unset shell variable must not start a new run each time, which would repeat its writes.
+		if id == "" {
+			return errors.New("it is empty. Check the variable or the command that gives it")
 		}
-	}
-	flags.Func("model", "give every agent this `PROVIDER/MODEL`", text(engine.WithModel))
-	flags.Func("run-id", "name the run; the same `ID` and input again continue it", text(engine.WithID))
+		s.opts = append(s.opts, engine.WithID(id))
+		return nil
+	})
 	flags.Func("budget", "spend at most this many `USD`", func(value string) error {
 		limit, err := model.ParseUSD(value)
 		s.opts = append(s.opts, engine.WithBudget(limit))
