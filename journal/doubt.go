@@ -19,8 +19,8 @@ type looseEnds struct {
 	failedTries []Key
 }
 
-// doubtfulWrites returns a warning for each loose end, since a cancelled run asks nobody about them.
-func doubtfulWrites(ctx context.Context, s Store, run string) ([]string, error) {
+// looseEndsOf returns a warning for each loose end, since a cancelled run asks nobody about them.
+func looseEndsOf(ctx context.Context, s Store, run string) ([]string, error) {
 	l := looseEnds{calls: record.NewCalls(), made: map[Key]string{}}
 	for e, err := range s.Events(ctx, run, 0) {
 		if err == nil {

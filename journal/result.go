@@ -102,7 +102,7 @@ func ResultOf(ctx context.Context, s Store, run string) (Result, error) {
 		f.Usage = f.Usage.Plus(used)
 	}
 	if f.Status == StatusCancelled {
-		doubts, err := doubtfulWrites(ctx, s, run)
+		doubts, err := looseEndsOf(ctx, s, run)
 		if err != nil {
 			return Result{}, err
 		}

@@ -237,7 +237,7 @@ func TestAnIdempotentWriteIsSentAgainWithItsKey(t *testing.T) {
 }
 
 func TestALostIdempotentWriteStaysInDoubtUntilItsServiceSaysOtherwise(t *testing.T) {
-	for _, later := range []int{http.StatusRequestTimeout, http.StatusConflict} {
+	for _, later := range []int{http.StatusRequestTimeout, http.StatusConflict, http.StatusUnauthorized, http.StatusUnprocessableEntity} {
 		s := openShop(t, func(w http.ResponseWriter, _ *http.Request, n int) {
 			if n == 1 {
 				panic(http.ErrAbortHandler)

@@ -123,7 +123,7 @@ func typedValue(c *expr.Contract, key, text string) (any, error) {
 
 // notUTF8 returns the error for a text that JSON would silently store with U+FFFD in it.
 func notUTF8(what string) error {
-	return fmt.Errorf("%s is not UTF-8\n  Convert it first, as with iconv -f latin1 -t utf-8", what)
+	return fmt.Errorf("%s is not UTF-8\n  Convert it first, as with iconv -f windows-1252 -t utf-8", what)
 }
 
 // hasEscape reports whether JSON has an escape, and not just its letters after an escaped backslash.

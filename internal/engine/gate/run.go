@@ -96,8 +96,8 @@ func (c *call) run(ctx context.Context, intent record.ToolIntent) (record.ToolRe
 		res.Files = c.keepFiles(files)
 		return res, nil
 	}
-	// A service that is down has not said what became of an earlier attempt.
-	unknown = unknown || c.unsure && errors.Is(err, tool.ErrUnavailable)
+	// An error speaks of this attempt alone. An earlier one that was lost may still have written.
+	unknown = unknown || c.unsure && (intent.WritesOutside() || errors.Is(err, tool.ErrUnavailable))
 	c.unsure = c.unsure || unknown
 	c.tried = true
 	return res, c.judge(intent, res, unknown)
