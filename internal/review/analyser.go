@@ -36,6 +36,8 @@ type Diagnostic struct {
 	Rule    string `json:"rule,omitempty"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
+	// WasAbsolute says that the analyser gave File's whole path, so no namesake can be meant.
+	WasAbsolute bool `json:"was_absolute,omitempty"`
 }
 
 // ReadAnalysis reads what an analyser printed, when it ran in the directory dir.
@@ -51,7 +53,7 @@ func ReadAnalysis(format Format, output []byte, dir string) (Analysis, error) {
 	analysis := Analysis{Results: []Diagnostic{}}
 	for _, d := range results {
 		if d.File != "" {
-			d.File = strings.TrimPrefix(slashed(d.File), strings.TrimSuffix(slashed(dir), "/")+"/")
+			d.File, d.WasAbsolute = strings.CutPrefix(slashed(d.File), strings.TrimSuffix(slashed(dir), "/")+"/")
 		}
 		d.EndLine = max(d.EndLine, d.Line)
 		d.Message = text.Clip(d.Message, 1000)

@@ -16,25 +16,25 @@ type place struct {
 	span
 }
 
+// packageFiles mark a folder in which an analyser may have run by itself.
+const packageFiles = "go.mod package.json pyproject.toml setup.py Cargo.toml pom.xml build.gradle build.gradle.kts " +
+	"composer.json Gemfile mix.exs pubspec.yaml Package.swift main.tf"
+
 // analysedPaths returns the project's files that each path in a report may stand for.
-// A relative path starts at the top, unless the report's other paths speak against that.
-// ruledOut has the files that only those other paths speak against.
-func (x *index) analysedPaths(a Analysis) (paths, ruledOut map[string][]string) {
-	paths = map[string][]string{}
+// The likely ones suppose that the analyser ran in one folder that has all the paths, and
+// at the top if that does. The others are possible too, since it may have run in several.
+func (x *index) analysedPaths(a Analysis) (likely, others map[string][]string) {
+	likely = map[string][]string{}
+	others = map[string][]string{}
 	relative := map[string]bool{}
-	fitsTop := true
 	for _, d := range a.Results {
-		if _, seen := paths[d.File]; seen || d.File == "" {
-			continue
-		}
-		paths[d.File] = x.fromTop(d.File)
-		if !path.IsAbs(d.File) {
+		switch _, seen := likely[d.File]; {
+		case d.File == "":
+		case !d.WasAbsolute && !path.IsAbs(d.File):
 			relative[d.File] = true
-			fitsTop = fitsTop && paths[d.File] != nil
+		case !seen:
+			likely[d.File] = x.fromTop(d.File)
 		}
-	}
-	if fitsTop {
-		return paths, nil
 	}
 
 	folders := x.foldersWith(relative)
@@ -45,27 +45,38 @@ func (x *index) analysedPaths(a Analysis) (paths, ruledOut map[string][]string) 
 		}
 	}
 	hasAll := func(folder string) bool { return fits[folder] == len(folders) }
-	ruledOut = map[string][]string{}
 	for name, all := range folders {
-		ranInOne := slices.ContainsFunc(all, hasAll)
-		paths[name] = nil
+		likely[name] = nil
+		best := all
+		if slices.ContainsFunc(all, hasAll) {
+			best = slices.DeleteFunc(slices.Clone(all), func(folder string) bool { return !hasAll(folder) })
+		}
+		if slices.Contains(best, "") {
+			best = []string{""}
+		}
+		isBest := setOf(best)
 		for _, folder := range all {
-			if ranInOne && !hasAll(folder) {
-				ruledOut[name] = append(ruledOut[name], folder+name)
-			} else {
-				paths[name] = append(paths[name], folder+name)
+			switch {
+			case isBest[folder]:
+				likely[name] = append(likely[name], folder+name)
+			case !hasAll("") || x.isPackage(folder):
+				others[name] = append(others[name], folder+name)
 			}
 		}
-		if slices.Contains(paths[name], name) {
-			paths[name] = []string{name}
-		}
 	}
-	return paths, ruledOut
+	return likely, others
+}
+
+func (x *index) isPackage(folder string) bool {
+	return slices.ContainsFunc(strings.Fields(packageFiles), func(name string) bool { return x.exists(folder + name) })
 }
 
 // foldersWith returns the folders from which each of some paths leads to a file, such as
 // "api/", or "" for the top. A path that leads to none is left out.
 func (x *index) foldersWith(names map[string]bool) map[string][]string {
+	if len(names) == 0 {
+		return nil
+	}
 	folders := map[string][]string{}
 	for _, file := range x.allFiles() {
 		for rest := file; rest != ""; _, rest, _ = strings.Cut(rest, "/") {

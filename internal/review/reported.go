@@ -47,25 +47,22 @@ func (r *Review) Analyse(name string, a Analysis) {
 	r.Check(name, true, "")
 	var found []Finding
 	var unplaced []string
-	var doubted []string
-	paths, ruledOut := r.index.analysedPaths(a)
+	likely, others := r.index.analysedPaths(a)
 	for _, d := range a.Results {
-		places := r.index.placesOf(d, paths[d.File])
+		places := r.index.placesOf(d, likely[d.File])
+		if !slices.ContainsFunc(places, r.index.isAdded) {
+			elsewhere := r.index.placesOf(d, others[d.File])
+			places = append(places, slices.DeleteFunc(elsewhere, func(p place) bool { return !r.index.isAdded(p) })...)
+		}
 		switch {
 		case slices.ContainsFunc(places, r.index.isAdded):
 			found = append(found, r.index.findingOf(d, places))
 		case d.Severity != P0:
-		case slices.ContainsFunc(r.index.placesOf(d, ruledOut[d.File]), r.index.isAdded):
-			doubted = append(doubted, fmt.Sprintf("%s:%d for one in %s", d.File, d.Line, paths[d.File][0]))
 		case d.File == "":
 			unplaced = append(unplaced, d.Message)
-		case d.Line == 0 && slices.ContainsFunc(paths[d.File], r.index.shows):
+		case d.Line == 0 && slices.ContainsFunc(slices.Concat(likely[d.File], others[d.File]), r.index.shows):
 			unplaced = append(unplaced, d.File+": "+d.Message)
 		}
-	}
-	if len(doubted) > 0 {
-		r.Note(fmt.Sprintf("%s seems to have run in one subfolder, so Convoke takes its error at %s, and does not count it. "+
-			"If it ran in several, have it print paths from the project's top.", name, oneLine(doubted[0])))
 	}
 	if len(unplaced) > 0 {
 		r.Note(fmt.Sprintf("%s gives no line for %d of its errors, so those do not count. The first is: %s", name, len(unplaced), oneLine(unplaced[0])))
@@ -98,7 +95,9 @@ func (x *index) findingOf(d Diagnostic, places []place) Finding {
 	if first.file == places[len(places)-1].file {
 		f.File = first.file
 	} else {
-		doubt += " Have the analyser print paths from the project's top."
+		// With no file and no code, only the issue keeps its dismissal from covering every result of the rule.
+		f.Issue = fmt.Sprintf("%s:%d: %s", d.File, d.Line, f.Issue)
+		doubt += " Have the analyser print absolute paths."
 	}
 	f.Fix = doubt + " " + f.Fix
 	return f
