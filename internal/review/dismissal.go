@@ -107,7 +107,9 @@ func (r Result) IsCovered(f Finding, d Dismissal) bool {
 // reads like f but is on another line. The same code may be harmless in only one place.
 func (d Dismissal) isForTwin(f Finding, all []Finding) bool {
 	return d.Key != f.Key && slices.ContainsFunc(all, func(own Finding) bool {
-		return own.Key == d.Key && own.File == f.File && own.Line != f.Line && squeeze(own.Code) == squeeze(d.Code)
+		// Two that an earlier review told apart meet on one line once the other line is deleted.
+		isApart := own.Line != f.Line || own.Earlier && f.Earlier
+		return own.Key == d.Key && own.File == f.File && isApart && squeeze(own.Code) == squeeze(d.Code)
 	})
 }
 
