@@ -2,6 +2,7 @@ package review
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"slices"
 	"sort"
@@ -116,11 +117,14 @@ func (x *index) anchor(f *Finding) []line {
 func (x *index) follow(f *Finding) {
 	code := f.Code
 	near := f.Line
-	if x.anchor(f) == nil && f.File != "" && strings.TrimSpace(f.Quote) != "" && x.isGone(f.File) {
-		moved := *f
-		moved.File = x.subject.renamed(f.File)
-		if x.anchor(&moved) != nil || moved.File != "" {
-			*f = moved
+	if x.isGone(f.File) {
+		f.File = cmp.Or(x.subject.renamed(f.File), f.File)
+	}
+	name := f.File
+	if x.anchor(f) == nil && x.isGone(name) {
+		f.File = ""
+		if x.anchor(f) == nil {
+			f.File = name // and not a namesake in another folder, which anchor takes a critic to mean
 		}
 	}
 	// A quote may fit other code too, and that may be the nearer once lines have shifted.
