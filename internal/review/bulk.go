@@ -16,6 +16,7 @@ const (
 	minified  = "minified"
 	snapshot  = "snapshot"
 	dataFile  = "data"
+	inLFS     = "in Git LFS"
 	ignored   = "ignored by review.yaml"
 	excluded  = "excluded"
 )
@@ -142,6 +143,8 @@ func (b bulkRules) byContent(src source) Facts {
 	facts := Facts{Size: sizeOf(src.lines)}
 	switch {
 	case Matches(b.Include, src.path):
+	case !src.deleted && src.bothSides(isLFSPointer):
+		facts.Bulk = inLFS
 	case isNotebook(src.path):
 		facts.OldOutputs, facts.NewOutputs = notebookOutputs(src)
 	case hasSuffix(src.path, dataSuffixes) && hasSuffix(src.from, dataSuffixes) && src.size() > maxData:
@@ -163,6 +166,13 @@ func (b bulkRules) isGenerated(src source) bool {
 	return (named || !src.isNew) && src.bothSides(func(lines []string) bool {
 		return slices.ContainsFunc(lines[:min(len(lines), headerLines)], b.header.MatchString)
 	})
+}
+
+// lfsPointer is all that git holds of a file in Git LFS.
+var lfsPointer = regexp.MustCompile(`^version https://git-lfs\.github\.com/spec/v1\noid sha256:[0-9a-f]{64}\nsize \d+$`)
+
+func isLFSPointer(lines []string) bool {
+	return len(lines) == 3 && lfsPointer.MatchString(strings.Join(lines, "\n"))
 }
 
 func looksMinified(lines []string) bool {
