@@ -100,17 +100,20 @@ func (r *repo) revision(ctx context.Context, rev string) (commit, error) {
 	return c, err
 }
 
-// base returns HEAD, or its merge base with rev if that is given.
+// base returns HEAD, or its merge base with rev if that is given. In the middle of a merge
+// the files hold what is being merged too, so the base is the one that its commit will have.
 func (r *repo) base(ctx context.Context, rev string) (commit, error) {
 	head, err := r.head()
 	if err != nil || rev == "" {
 		return head, err
 	}
-	return r.mergeBase(ctx, rev, "HEAD", head)
+	merging, _ := r.user.run(ctx, "", "rev-parse", "--verify", "--quiet", "MERGE_HEAD") // it fails if there is no merge
+	return r.mergeBase(ctx, rev, "HEAD", head, strings.Fields(merging)...)
 }
 
 // mergeBase returns the commit at which head, which the user calls headName, left rev.
-func (r *repo) mergeBase(ctx context.Context, rev, headName string, head commit) (commit, error) {
+// The commits in merging count as part of head.
+func (r *repo) mergeBase(ctx context.Context, rev, headName string, head commit, merging ...string) (commit, error) {
 	other, err := r.revision(ctx, rev)
 	if err != nil {
 		return commit{}, err
@@ -118,7 +121,7 @@ func (r *repo) mergeBase(ctx context.Context, rev, headName string, head commit)
 	if head.id == "" {
 		return commit{}, fmt.Errorf("this branch has no commit to compare with %q: leave out --base", rev)
 	}
-	id, err := r.user.run(ctx, "", "merge-base", other.id, head.id)
+	id, err := r.user.run(ctx, "", append([]string{"merge-base", other.id, head.id}, merging...)...)
 	if err == nil {
 		return r.history.commit(id)
 	}
