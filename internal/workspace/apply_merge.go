@@ -16,6 +16,9 @@ func (a *application) mergeFile(ctx context.Context, f editedFile, again bool) (
 	if f.recorded.before.mode == submodule || f.recorded.after.mode == submodule {
 		return version{}, false, nil
 	}
+	if f.sparse && f.recorded.after.mode == absent {
+		return version{}, again, nil // only the index has the file, and Apply leaves that alone
+	}
 	if f.sparse {
 		return f.rendered.after, true, nil
 	}

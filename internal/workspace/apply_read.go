@@ -135,7 +135,7 @@ func (a *application) separateCases(files []editedFile) {
 func (a *application) markSparse(ctx context.Context, files []editedFile, changes []difference) error {
 	missing := map[string]*editedFile{}
 	for i, d := range changes {
-		if files[i].disk.mode == absent && d.from.mode != absent && d.to.mode != absent {
+		if files[i].disk.mode == absent && d.from.mode != absent {
 			missing[fmt.Sprintf("S %s %s 0\t%s", d.from.mode, d.from.id, d.path)] = &files[i]
 		}
 	}

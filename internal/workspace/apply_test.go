@@ -260,3 +260,26 @@ func TestALaterApplyRepeatsNoLineThatTheUserHasMoved(t *testing.T) {
 	must(s.Apply(t.Context(), start, between, w.State()))
 	wantText(t, r.Read("f")+r.Read("g"), "1\n2\n3\n4\nnew\nmore")
 }
+
+func TestApplyDoesNotHalfMoveAFileThatASparseCheckoutLeavesOut(t *testing.T) {
+	r := committed(t, "in/a", "1", "out/b", "1")
+	r.Git("sparse-checkout", "set", "--cone", "in")
+	s, w, start := begin(t, r)
+	command(t, w, func(c *gittest.Repo) { c.Remove("out/b").Write("in/b", "1") })
+
+	_, err := s.Apply(t.Context(), start, start, w.State())
+	wantError(t, err, "out/b", "--branch")
+	wantFiles(t, os.DirFS(r.Dir), "in/a", "1")
+
+	r.Git("sparse-checkout", "add", "out")
+	wantList(t, must(s.Apply(t.Context(), start, start, w.State())), "in/b", "out/b")
+}
+
+func TestApplyCanBeRepeatedAfterItDeletedASkipWorktreeFile(t *testing.T) {
+	r := committed(t, "a", "1", "b", "1")
+	r.Git("update-index", "--skip-worktree", "b")
+	s, w, start := begin(t, r)
+	command(t, w, func(c *gittest.Repo) { c.Remove("b") })
+	wantList(t, must(s.Apply(t.Context(), start, start, w.State())), "b")
+	wantList(t, must(s.Apply(t.Context(), start, start, w.State())))
+}
