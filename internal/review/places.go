@@ -59,7 +59,7 @@ func (x *index) analysedPaths(a Analysis) (likely, others map[string][]string) {
 			switch {
 			case isBest[folder]:
 				likely[name] = append(likely[name], folder+name)
-			case !hasAll("") || x.isPackage(folder):
+			case !hasAll("") || x.isPackage(folder): // most reports that fit the top were made there
 				others[name] = append(others[name], folder+name)
 			}
 		}
