@@ -79,8 +79,10 @@ func Decide(rules Rules, c Call) Decision {
 		return Decision{Refuse, "invalid_arguments", fmt.Sprintf("the arguments of %s are wrong: %v", c.Tool, c.Invalid)}
 	}
 	s := &subject{Call: c}
-	if r, doubt, ok := s.restrictedBy(rules.Forbidden); ok {
-		return Decision{Refuse, r.label("forbidden"), fmt.Sprintf("this call is forbidden by the rule %q%s", r, doubt)}
+	for _, r := range rules.Forbidden {
+		if doubt, ok := s.restrictedBy(r); ok {
+			return Decision{Refuse, r.label("forbidden"), fmt.Sprintf("this call is forbidden by the rule %q%s", r, doubt)}
+		}
 	}
 	if c.Secret.Verdict == Refuse {
 		return c.Secret
@@ -123,7 +125,7 @@ func (r Rules) Deadline(c Call) (shortest time.Duration) {
 		if rule.Deadline == 0 || shortest != 0 && rule.Deadline >= shortest {
 			continue
 		}
-		if _, _, ok := s.restrictedBy([]Rule{rule}); ok {
+		if _, ok := s.restrictedBy(rule); ok {
 			shortest = rule.Deadline
 		}
 	}
@@ -150,8 +152,8 @@ func (s *subject) shell() *shellLine {
 // requiresApproval asks under every rule that matches, so that a wide rule does not
 // hide a narrow one, such as one on large amounts. It returns zero if none does.
 func (s *subject) requiresApproval(rules []Rule) (all Decision) {
-	for i := range rules {
-		if r, doubt, ok := s.restrictedBy(rules[i : i+1]); ok {
+	for _, r := range rules {
+		if doubt, ok := s.restrictedBy(r); ok {
 			d := Decision{Ask, r.label("require_approval"), fmt.Sprintf("this call needs approval under the rule %q%s", r, doubt)}
 			all = cmp.Or(all.And(d), d)
 		}
@@ -159,35 +161,29 @@ func (s *subject) requiresApproval(rules []Rule) (all Decision) {
 	return all
 }
 
-// restrictedBy returns the first rule that matches or that cannot be ruled
-// out. In the second case, doubt is a clause that says why.
-func (s *subject) restrictedBy(rules []Rule) (_ Rule, doubt string, ok bool) {
-	for _, r := range rules {
-		if !r.restricts(s.Tool, s.Tags) || !r.bulky(s.Call) {
-			continue
-		}
-		var unseen, failed string
-		if r.Command != "" {
-			runs := s.shell().runs(r.Command)
-			if runs == no {
-				continue
-			}
-			if runs == perhaps {
-				unseen = ", because what the line would run cannot be known; write its commands out in full"
-			}
-		}
-		holds, err := r.holds(s.Args)
-		if err == nil && !holds && s.CleanArgs != nil {
-			holds, err = r.holds(s.CleanArgs)
-		}
-		if err != nil {
-			failed = fmt.Sprintf(", because its condition failed: %v", err)
-		} else if !holds {
-			continue
-		}
-		return r, cmp.Or(unseen, failed), true
+// restrictedBy reports whether a rule matches or cannot be ruled out. In the
+// second case, doubt is a clause that says why.
+func (s *subject) restrictedBy(r Rule) (doubt string, ok bool) {
+	if !r.restricts(s.Tool, s.Tags) || !r.bulky(s.Call) {
+		return "", false
 	}
-	return Rule{}, "", false
+	if r.Command != "" {
+		switch s.shell().runs(r.Command) {
+		case no:
+			return "", false
+		case perhaps:
+			doubt = ", because what the line would run cannot be known; write its commands out in full"
+		case surely:
+		}
+	}
+	holds, err := r.holds(s.Args)
+	if err == nil && !holds && s.CleanArgs != nil {
+		holds, err = r.holds(s.CleanArgs)
+	}
+	if err != nil {
+		return cmp.Or(doubt, fmt.Sprintf(", because its condition failed: %v", err)), true
+	}
+	return doubt, holds
 }
 
 // allowedBy returns a rule that surely matches. Rules on commands may cover a

@@ -33,32 +33,48 @@ func Mask(text string) string { return secrets.Redact(text, find) }
 // In reports whether text holds anything that [Mask] would mask.
 func In(text string) bool { return len(find(text)) > 0 }
 
-const shortestIBAN = 15
-
 func find(text string) (spans []secrets.Span) {
 	at := 0
 	for line := range strings.Lines(text) {
 		line = secrets.BlankEscapes(line)
-		email := strings.Contains(line, "@")
-		numbers := len(digitsOf(line)) >= 8
-		for i := 0; (email || numbers) && i < len(personalData()); i++ {
-			p := personalData()[i]
-			if p.kind == secrets.KindEmail && !email || p.kind != secrets.KindEmail && !numbers {
-				continue
-			}
-			for _, m := range p.re.FindAllStringIndex(line, -1) {
-				fraction := p.kind == secrets.KindCard && m[0] > 1 && line[m[0]-1] == '.' && digitsOf(line[m[0]-2:m[0]]) != ""
-				for p.kind == secrets.KindIBAN && m[1]-m[0] > shortestIBAN && !isIBAN(line[m[0]:m[1]]) && strings.Contains(line[m[0]+shortestIBAN:m[1]], " ") {
-					m[1] = m[0] + strings.LastIndexByte(line[m[0]:m[1]], ' ') // a word such as EUR may follow it
-				}
-				if !fraction && (p.valid == nil || p.valid(line[m[0]:m[1]])) {
-					spans = append(spans, secrets.Span{Start: at + m[0], End: at + m[1], Kind: p.kind})
+		// Most lines have neither, and so are spared the patterns.
+		mayHaveEmail := strings.Contains(line, "@")
+		mayHaveNumber := len(digitsOf(line)) >= 8
+		if mayHaveEmail || mayHaveNumber {
+			for _, p := range personalData() {
+				if forEmail := p.kind == secrets.KindEmail; forEmail && mayHaveEmail || !forEmail && mayHaveNumber {
+					spans = append(spans, p.findIn(line, at)...)
 				}
 			}
 		}
 		at += len(line)
 	}
 	return spans
+}
+
+// findIn searches one line, which starts at offset in its text.
+func (p personal) findIn(line string, offset int) (spans []secrets.Span) {
+	for _, m := range p.re.FindAllStringIndex(line, -1) {
+		start := m[0]
+		found := line[start:m[1]]
+		if p.kind == secrets.KindIBAN {
+			found = trimToIBAN(found)
+		}
+		isFraction := p.kind == secrets.KindCard && start > 1 && line[start-1] == '.' && digitsOf(line[start-2:start]) != ""
+		if !isFraction && (p.valid == nil || p.valid(found)) {
+			spans = append(spans, secrets.Span{Start: offset + start, End: offset + start + len(found), Kind: p.kind})
+		}
+	}
+	return spans
+}
+
+// trimToIBAN drops the words that follow an IBAN and look like a part of it, such as EUR.
+func trimToIBAN(s string) string {
+	const shortest = 15
+	for len(s) > shortest && !isIBAN(s) && strings.Contains(s[shortest:], " ") {
+		s = s[:strings.LastIndexByte(s, ' ')]
+	}
+	return s
 }
 
 func digitsOf(s string) string {

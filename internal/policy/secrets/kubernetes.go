@@ -16,7 +16,7 @@ func (e secretEntry) isSecretIn(section string) bool {
 	case "data":
 		return len(value) >= 8 && forward(value, 0, len(value), isBase64) == len(value)
 	case "stringData":
-		if len(value) < 6 || len(value) < 8 && !hasDigit(value) {
+		if isTooShort(value) {
 			return false
 		}
 		isEncrypted := strings.HasPrefix(value, "ENC[") // by SOPS

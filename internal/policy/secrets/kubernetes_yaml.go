@@ -8,7 +8,7 @@ import (
 // findInYAMLSecret reads the Secret whose key "kind" is at text[at], going back no
 // further than from. It also returns how far it has read.
 func findInYAMLSecret(text string, from, at int) (_ []Span, read int) {
-	lineStart := backward(text, at, 80, func(c byte) bool { return c != '\n' })
+	lineStart := backward(text, at, 80, inLine)
 	lead := text[lineStart:at]
 	o := yamlObject{depth: len(lead), prefix: len(strings.TrimRight(strings.TrimSuffix(lead, "- "), " "))}
 	start := o.start(text, lineStart, max(from, at-margin))

@@ -10,7 +10,6 @@ package secrets
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 	"strings"
 )
@@ -208,19 +207,6 @@ func vagueness(kind string) int {
 		return 0
 	}
 	return 2 + slices.Index([]string{kindConfigured, "bearer-token", kindPassword, "hashicorp-tf-password", kindGeneric}, kind)
-}
-
-// occurrences yields where part starts in text, without overlaps.
-func occurrences(text, part string) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for at := 0; ; at += len(part) {
-			n := strings.Index(text[at:], part)
-			at += n
-			if n < 0 || !yield(at) {
-				return
-			}
-		}
-	}
 }
 
 // IsDerived reports whether a mask stands for what an expression made of a secret.

@@ -82,16 +82,11 @@ type binding struct {
 	mayBeLabel bool
 }
 
-func isBlank(c byte) bool { return c == ' ' || c == '\t' }
-func isSpace(c byte) bool { return c <= ' ' }
-func isQuote(c byte) bool { return c == '"' || c == '\'' || c == '`' }
-
-func skipBlanks(text string, at int) int { return forward(text, at, 80, isBlank) }
-
 // bindingAt reads what follows the name at text[start:end].
 func bindingAt(text string, start, end int) binding {
 	a := binding{text: text, start: start, end: end}
-	if a.value = valueElement(text, end); a.value > 0 {
+	if value := valueElement(text, end); value > 0 {
+		a.value = value
 		a.operator = ">"
 		a.mayBeLabel = true
 		return a
@@ -205,10 +200,6 @@ func isConstant(name string) bool {
 	return name == strings.ToUpper(name) && strings.Contains(name, "_")
 }
 
-func hasSuffix(text string, suffixes ...string) bool {
-	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(text, suffix) })
-}
-
 // followsLogin reports whether text[at] follows "machine HOST login NAME", as in a .netrc.
 func followsLogin(text string, at int) bool {
 	before := strings.Fields(text[max(at-256, 0):at])
@@ -231,7 +222,7 @@ func afterType(text string, at int) int {
 func pairedValue(text string, start, end int) int {
 	at := forward(text, end, 80, func(c byte) bool { return c <= ' ' || c == ',' || c == '"' })
 	if byteAt(text, at) == '#' { // a comment
-		at = forward(text, forward(text, at, 200, func(c byte) bool { return c != '\n' }), 80, isSpace)
+		at = forward(text, forward(text, at, 200, inLine), 80, isSpace)
 	}
 	at = forward(text, at, 24, func(c byte) bool { return isDigit(c) || isBlank(c) || c == '-' }) // a line's number, from cat or grep
 	if !hasPrefixFold(text[at:], "value") {

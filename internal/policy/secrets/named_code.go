@@ -96,7 +96,7 @@ func isVariable(word string) bool {
 
 // standsAlone reports whether the name and its value fill their line, but for a comment.
 func (a binding) standsAlone(end int) bool {
-	lead := a.text[backward(a.text, a.start, 80, func(c byte) bool { return c != '\n' }):a.start]
+	lead := a.text[backward(a.text, a.start, 80, inLine):a.start]
 	next := skipBlanks(a.text, end)
 	return strings.Trim(lead, " \t-+#\"'0123456789") == "" && (atLineEnd(a.text, next) || a.text[next] == '#')
 }

@@ -77,7 +77,3 @@ func (n name) item(text string, at int) (_ []Span, end int) {
 	end = forward(text, at, longestLiteral, func(c byte) bool { return isName(c) || isBase64(c) })
 	return n.secretsIn(text, Span{Start: at, End: end}), end
 }
-
-func lineEnd(text string, at int) int {
-	return forward(text, at, len(text), func(c byte) bool { return c != '\n' })
-}

@@ -42,10 +42,6 @@ func (a binding) literal(n name) (Span, bool) {
 	return s, value != "" && !a.isCode(text[s.Start:end], n, end)
 }
 
-func atLineEnd(text string, at int) bool {
-	return at >= len(text) || text[at] == '\n' || text[at] == '\r'
-}
-
 // quotedAt returns the inside of the string that opens at text[at], if it closes on the same line.
 func quotedAt(text string, at int) (Span, bool) {
 	quote := byteAt(text, at)
@@ -55,7 +51,8 @@ func quotedAt(text string, at int) (Span, bool) {
 		case text[i] == '\\', quote == '\'' && strings.HasPrefix(text[i:], "''") && i > at+1:
 			i++
 		case text[i] == quote:
-			return Span{Start: at + 1, End: backward(text, i, 1, isBlank)}, backward(text, i, 1, isBlank) > at
+			end := backward(text, i, 1, isBlank)
+			return Span{Start: at + 1, End: end}, end > at
 		}
 	}
 	return Span{}, false
@@ -63,7 +60,7 @@ func quotedAt(text string, at int) (Span, bool) {
 
 // openQuote returns the quote of the string in which the name stands, or zero.
 func (a binding) openQuote() (open byte) {
-	from := backward(a.text, a.start, 512, func(c byte) bool { return c != '\n' })
+	from := backward(a.text, a.start, 512, inLine)
 	for i := from; i < a.value; i++ {
 		switch c := a.text[i]; {
 		case c == '\\':
@@ -118,6 +115,6 @@ func endsItem(c byte) bool { return c == ',' || c == '}' || c == ']' }
 
 // inBraces reports whether a brace is open on the name's line.
 func (a binding) inBraces() bool {
-	line := a.text[backward(a.text, a.start, 512, func(c byte) bool { return c != '\n' }):a.start]
+	line := a.text[backward(a.text, a.start, 512, inLine):a.start]
 	return strings.Count(line, "{") > strings.Count(line, "}")
 }

@@ -9,49 +9,9 @@ const (
 	nearbyReach = 2048
 )
 
-func isAlnum(c byte) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' || c >= '0' && c <= '9' }
-
-func isDigit(c byte) bool { return c >= '0' && c <= '9' }
-func isLower(c byte) bool { return c >= 'a' && c <= 'z' }
-func isUpper(c byte) bool { return c >= 'A' && c <= 'Z' }
-func isHex(c byte) bool   { return isDigit(c) || c >= 'a' && c <= 'f' }
-
-// byteAt returns text[at], or zero if there is none.
-func byteAt(text string, at int) byte {
-	if at < 0 || at >= len(text) {
-		return 0
-	}
-	return text[at]
-}
-
-func isName(c byte) bool { return isAlnum(c) || c == '_' || c == '.' || c == '-' }
-
-// isToken reports whether c can be part of a token: anything but space and quotes.
-func isToken(c byte) bool { return c > ' ' && c != '"' && c != '\'' && c != '`' }
-
-// isWord reports whether s could be a name in code with no digit in it.
-func isWord(s string) bool {
-	return !strings.ContainsFunc(s, func(r rune) bool { return r > 'z' || r >= '0' && r <= '9' || !isName(byte(r)) && r != '"' })
-}
-
 // cuts reports whether a position is inside a token.
 func cuts(text string, at int) bool {
 	return at > 0 && at < len(text) && isToken(text[at-1]) && isToken(text[at])
-}
-
-// forward skips at most n bytes that are ok.
-func forward(text string, at, n int, ok func(byte) bool) int {
-	for end := min(len(text), at+n); at < end && ok(text[at]); {
-		at++
-	}
-	return at
-}
-
-func backward(text string, at, n int, ok func(byte) bool) int {
-	for end := max(0, at-n); at > end && ok(text[at-1]); {
-		at--
-	}
-	return at
 }
 
 // covers reports whether w already holds all that a keyword at this position
@@ -90,7 +50,7 @@ func (k keyword) window(text string, at int) (window, bool) {
 }
 
 func (m *matcher) assignmentWindow(text string, at, after int) (window, bool) {
-	name := forward(text, after, nameReach, func(c byte) bool { return isName(c) || c == ' ' || c == '\t' })
+	name := forward(text, after, nameReach, func(c byte) bool { return isName(c) || isBlank(c) })
 	gap := forward(text, name, 16, func(c byte) bool { return !isToken(c) || strings.IndexByte("=>:|?,", c) >= 0 })
 	if !strings.ContainsAny(text[name:gap], "=>:|,") || m.namesRecord(text[at:name]) {
 		return window{}, false

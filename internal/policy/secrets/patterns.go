@@ -236,18 +236,6 @@ func (x *index) next(text string, from int) (at int, keywords []keyword) {
 	return 0, nil
 }
 
-func hasPrefixFold(text, lower string) bool {
-	if len(text) < len(lower) {
-		return false
-	}
-	for i := range len(lower) {
-		if c := text[i]; c != lower[i] && (c < 'A' || c > 'Z' || c|0x20 != lower[i]) {
-			return false
-		}
-	}
-	return true
-}
-
 func (w window) search(text string, spans []Span) []Span {
 	m := w.matcher
 	if m.kind == "jwt" && !strings.Contains(text[w.start:w.end], ".ey") { // any long run of base64 has its keyword

@@ -37,7 +37,8 @@ func findPrivateKeys(text string) (spans []Span) {
 
 // findEncodedKeys finds private keys whose whole PEM text is in base64, as in a kubeconfig.
 func findEncodedKeys(text string) (spans []Span) {
-	const begin, header = "LS0tLS1CRUdJTi", 64 // "-----BEGIN ", and enough to hold the rest of that line
+	const begin = "LS0tLS1CRUdJTi" // "-----BEGIN "
+	const header = 64              // enough to hold the rest of that line
 	for at := range occurrences(text, begin) {
 		start, _ := base64.StdEncoding.DecodeString(text[at:min(at+header, len(text))])
 		if bytes.Contains(start, []byte("PRIVATE KEY")) {
@@ -59,8 +60,6 @@ func lastKeyLine(text string) []Span {
 	return []Span{{start, end, kindPrivateKey}}
 }
 
-func isBase64(c byte) bool { return isAlnum(c) || c == '+' || c == '/' || c == '=' }
-
 // keyLines finds the long runs of base64 in text[from:to], and the short one
 // that ends a key. If only one of the key's ends is known, a run must be as
 // long as a full line.
@@ -77,9 +76,7 @@ func keyLines(text string, from, to int, whole bool) (spans []Span) {
 			continue
 		}
 		start := at
-		for at < to && isBase64(text[at]) {
-			at++
-		}
+		at = forward(text, at, to-at, isBase64)
 		if run := (Span{start, at, kindPrivateKey}); at-start >= long && !isCodeOrRuler(text[start:at]) {
 			spans = append(spans, run)
 			runsSince = 0

@@ -40,7 +40,7 @@ func Configured(variables []Variable) *Values {
 type Variable struct{ Name, Value string }
 
 func isConfiguredSecret(name, value string) bool {
-	if len(value) < 6 || len(value) < 8 && !hasDigit(value) || isPlaceholder(value) {
+	if isTooShort(value) || isPlaceholder(value) {
 		return false
 	}
 	has := func(parts ...string) bool {

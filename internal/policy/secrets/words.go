@@ -33,9 +33,10 @@ func words(s string) (all []string) {
 // oneOf reports whether word is in a list that has a space before and after each entry.
 func oneOf(word, list string) bool { return word != "" && strings.Contains(list, " "+word+" ") }
 
-func hasDigit(s string) bool {
-	return forward(s, 0, len(s), func(c byte) bool { return !isDigit(c) }) < len(s)
-}
+func hasDigit(s string) bool { return strings.ContainsAny(s, "0123456789") }
+
+// isTooShort reports whether a value is too short to be taken for a secret.
+func isTooShort(value string) bool { return len(value) < 6 || len(value) < 8 && !hasDigit(value) }
 
 // readsAsWords reports whether s could be made of words, as names in code are.
 // Random text changes between capitals, small letters and digits much more
@@ -120,11 +121,10 @@ func isPlaceholder(value string) bool {
 	if !readsAsWords(value) {
 		return false
 	}
-	plain := func(w string) bool { return oneOf(w, plainWords) }
 	switch {
 	case strings.HasSuffix(value, "...") || strings.Contains(value, "****") || strings.Contains(strings.ToLower(value), "xxxxx"):
 		return true
-	case !slices.ContainsFunc(all, func(w string) bool { return !plain(w) }):
+	case !slices.ContainsFunc(all, func(w string) bool { return !oneOf(w, plainWords) }):
 		return true
 	}
 	return isPhrase(value) && asksForValue(value)
