@@ -1,7 +1,7 @@
 package expr
 
-// Builtins returns the names that [Builtin] knows.
-func Builtins() []string { return []string{"task", "plan", "review", "rulings", "proof"} }
+// builtinNames returns the names that [Builtin] knows.
+func builtinNames() []string { return []string{"task", "plan", "review", "rulings", "proof"} }
 
 // Builtin returns the built-in contract with the given name, or nil.
 //

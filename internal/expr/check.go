@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -109,11 +110,7 @@ func (c *checker) field(t *Type, owner, name string, offset int) *Type {
 	case t.Kind != KindObject:
 		return c.fail(offset, "", "%s is %s, and has no field %q", owner, t.Kind.phrase(), name)
 	}
-	lead := t.Origin
-	if lead == "" {
-		lead = "It has"
-	}
-	hint := choices(lead, name, t.names())
+	hint := choices(cmp.Or(t.Origin, "It has"), name, t.names())
 	for _, f := range t.Fields {
 		if strings.HasPrefix(f.Name, name+"-") {
 			hint = fmt.Sprintf("A hyphen means minus. Write %s[%q].", owner, f.Name)

@@ -15,18 +15,7 @@ import (
 // call types a call or an operator. An optional has the type of its value.
 func (c *checker) call(e ast.Expr, vars scope) *Type {
 	functions := language().functions
-	call := e.AsCall()
-	name := call.FunctionName()
-	operands := call.Args()
-	member := call.IsMemberFunction()
-	if member {
-		if full := nameOf(call.Target()) + "." + name; functions[full] != nil {
-			name = full
-			member = false
-		} else {
-			operands = append([]ast.Expr{call.Target()}, operands...)
-		}
-	}
+	name, operands, member := callee(e.AsCall())
 	args := make([]*Type, len(operands))
 	for i, operand := range operands {
 		args[i] = c.typeOf(operand, vars)
@@ -76,6 +65,19 @@ func (c *checker) call(e ast.Expr, vars scope) *Type {
 		name = symbol
 	}
 	return c.fail(c.at(e), "", "%s does not take (%s)", name, strings.Join(kinds, ", "))
+}
+
+// callee returns a call's function and operands. In a.f(b), a is either the start of the
+// function's name, as in math.ceil(b), or the first operand. member says that it is the latter.
+func callee(call ast.CallExpr) (name string, operands []ast.Expr, member bool) {
+	name = call.FunctionName()
+	if !call.IsMemberFunction() {
+		return name, call.Args(), false
+	}
+	if full := nameOf(call.Target()) + "." + name; language().functions[full] != nil {
+		return full, call.Args(), false
+	}
+	return name, append([]ast.Expr{call.Target()}, call.Args()...), true
 }
 
 func (c *checker) index(of, key *Type, owner string, offset int) *Type {

@@ -67,7 +67,8 @@ func weigh(v ref.Val, total *int) {
 		object, _ := v.(traits.Mapper)
 		for it := v.Iterator(); *total <= maxCost && it.HasNext() == types.True; *total++ {
 			item := it.Next()
-			if weigh(item, total); object != nil {
+			weigh(item, total)
+			if object != nil {
 				weigh(object.Get(item), total)
 			}
 		}

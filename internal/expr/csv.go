@@ -76,7 +76,8 @@ func decodeCSV(source string, columns []Field) ([]any, error) {
 			if places[i] < 0 || column.Optional && r.cells[places[i]] == "" {
 				continue
 			}
-			if fields[column.Name], err = t.value(r.cells[places[i]], contracts[i]); err != nil {
+			fields[column.Name], err = t.value(r.cells[places[i]], contracts[i])
+			if err != nil {
 				return nil, fmt.Errorf("line %d, column %q: %w", r.line, column.Name, err)
 			}
 		}

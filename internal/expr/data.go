@@ -19,12 +19,11 @@ const (
 )
 
 // dataFunctions declares json.decode, csv.decode and sum.
-func dataFunctions(env *cel.Env) (*cel.Env, error) {
+func dataFunctions() []cel.EnvOption {
 	anyList := cel.ListType(cel.DynType)
 	anyMap := cel.MapType(cel.StringType, cel.DynType)
 	rows := cel.ListType(anyMap)
-	var err error
-	for _, declare := range []cel.EnvOption{
+	return []cel.EnvOption{
 		cel.Function(fnJSON, cel.Overload("json_decode", []*cel.Type{cel.StringType}, cel.DynType, cel.UnaryBinding(callJSON))),
 		cel.Function(fnCSV,
 			cel.Overload("csv_decode", []*cel.Type{cel.StringType}, rows, cel.FunctionBinding(callCSV)),
@@ -32,12 +31,7 @@ func dataFunctions(env *cel.Env) (*cel.Env, error) {
 		cel.Function("sum",
 			cel.Overload("sum_list", []*cel.Type{anyList}, cel.DoubleType, cel.UnaryBinding(sum)),
 			cel.MemberOverload("list_sum", []*cel.Type{anyList}, cel.DoubleType, cel.UnaryBinding(sum))),
-	} {
-		if env, err = declare(env); err != nil {
-			return nil, err
-		}
 	}
-	return env, nil
 }
 
 func callJSON(source ref.Val) ref.Val {

@@ -58,9 +58,11 @@ func newEnv() *cel.Env {
 		args := slices.Repeat([]*cel.Type{cel.DynType}, arity)
 		return cel.Function(name, cel.Overload(name+"_any", args, cel.DynType, cel.FunctionBinding(f)))
 	}
-	env, err := cel.NewEnv(
+	libraries := []cel.EnvOption{
 		cel.OptionalTypes(), ext.Strings(), ext.Lists(ext.ListsMaxRangeSize(maxCost)), ext.Math(), ext.Bindings(),
-		cel.CustomTypeAdapter(exactAdapter{}), dataFunctions,
+		cel.CustomTypeAdapter(exactAdapter{}),
+	}
+	own := []cel.EnvOption{
 		define(fnField, 2, func(a ...ref.Val) ref.Val { return field(a[0], a[1]) }),
 		define(fnMaybe, 2, func(a ...ref.Val) ref.Val { return maybe(a[0], a[1]) }),
 		define(fnHas, 2, func(a ...ref.Val) ref.Val { return types.Bool(maybe(a[0], a[1]) != types.OptionalNone) }),
@@ -70,7 +72,8 @@ func newEnv() *cel.Env {
 		define(fnText, 1, func(a ...ref.Val) ref.Val { return asString(a[0]) }),
 		define(fnAlike, 1, func(a ...ref.Val) ref.Val { return alike(a[0]) }),
 		define(fnCostly, 2, func(a ...ref.Val) ref.Val { return callCostly(env, a[0], a[1]) }),
-	)
+	}
+	env, err := cel.NewEnv(slices.Concat(libraries, dataFunctions(), own)...)
 	if err != nil {
 		panic(err) // the options are constant
 	}

@@ -127,7 +127,8 @@ func plain(v ref.Val) (_ any, err error) {
 		}
 		out := make([]any, length(v))
 		for i := range out {
-			if out[i], err = plain(v.Get(types.Int(i))); err != nil {
+			out[i], err = plain(v.Get(types.Int(i)))
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -142,7 +143,8 @@ func plain(v ref.Val) (_ any, err error) {
 			if !ok {
 				return nil, errors.New("the keys of an object must be strings")
 			}
-			if out[string(name)], err = plain(v.Get(key)); err != nil {
+			out[string(name)], err = plain(v.Get(key))
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -50,7 +50,8 @@ func readNode(d *json.Decoder, depth int) (*node, error) {
 	for d.More() {
 		var key json.Token
 		if token == json.Delim('{') {
-			if key, err = d.Token(); err != nil {
+			key, err = d.Token()
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -27,7 +27,7 @@ func ParseContract(v any) (*Contract, error) {
 		if c := Builtin(name); c != nil {
 			return c, nil
 		}
-		p.add(nil, choices("A contract is a map of fields, the path of a JSON Schema file, or one of", name, Builtins()),
+		p.add(nil, choices("A contract is a map of fields, the path of a JSON Schema file, or one of", name, builtinNames()),
 			"there is no contract %q", clip(name))
 	} else if _, ok := entries(v); !ok {
 		p.add(nil, "For example: {ticket: string}.", "a contract is a map of fields")
@@ -144,7 +144,8 @@ func (p *shortParser) list(v []any, at Path) *Type {
 	t := List(p.parse(v[0], at.to(0)))
 	if len(v) == 2 {
 		var err error
-		if t.Max, err = strconv.Atoi(Text(v[1])); err != nil || t.Max < 1 {
+		t.Max, err = strconv.Atoi(Text(v[1]))
+		if err != nil || t.Max < 1 {
 			p.add(at.to(1), "", "the MAX of [TYPE, MAX] must be a whole number above 0, not %s", describe(v[1]))
 		}
 	}

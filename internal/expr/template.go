@@ -109,7 +109,8 @@ func (p *templateParser) parse(v any, at Path) (source, root any) {
 		v = x.Format(time.RFC3339Nano)
 	default: // YAML has more kinds of number than JSON
 		var err error
-		if v, err = Decode([]byte(encode(x))); err != nil {
+		v, err = Decode([]byte(encode(x)))
+		if err != nil {
 			p.add(at, "Put it in quotes if it is text.", "%s is not a JSON value", describe(x))
 		}
 	}
@@ -147,7 +148,8 @@ func (p *templateParser) split(s string, at Path) pieces {
 // expressionEnd finds the }} that is outside every string, comment and map
 // literal, or returns -1.
 func expressionEnd(s string) int {
-	for i, depth := 0, 0; i < len(s); i++ {
+	depth := 0
+	for i := 0; i < len(s); i++ {
 		switch c := s[i]; {
 		case c == '"' || c == '\'':
 			i = stringEnd(s, i)
@@ -203,7 +205,8 @@ func evalNode(node any, vars map[string]any, at Path) (_ any, err error) {
 	case []any:
 		out := make([]any, len(node))
 		for i, item := range node {
-			if out[i], err = evalNode(item, vars, at.to(i)); err != nil {
+			out[i], err = evalNode(item, vars, at.to(i))
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -211,7 +214,8 @@ func evalNode(node any, vars map[string]any, at Path) (_ any, err error) {
 	case map[string]any:
 		out := make(map[string]any, len(node))
 		for _, key := range slices.Sorted(maps.Keys(node)) { // so that the first error is always the same
-			if out[key], err = evalNode(node[key], vars, at.to(key)); err != nil {
+			out[key], err = evalNode(node[key], vars, at.to(key))
+			if err != nil {
 				return nil, err
 			}
 		}

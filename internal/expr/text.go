@@ -9,7 +9,8 @@ func Split(text string) (parts []string) {
 	for text != "" {
 		end := strings.Index(text, "${{")
 		if end == 0 {
-			if end = expressionEnd(text[len("${{"):]); end >= 0 {
+			end = expressionEnd(text[len("${{"):])
+			if end >= 0 {
 				end += len("${{}}")
 			}
 		}

@@ -44,13 +44,15 @@ func settleNumbers(v any) (_ any, err error) {
 		return settleNumber(v)
 	case []any:
 		for i := range v {
-			if v[i], err = settleNumbers(v[i]); err != nil {
+			v[i], err = settleNumbers(v[i])
+			if err != nil {
 				return nil, err
 			}
 		}
 	case map[string]any:
 		for k := range v {
-			if v[k], err = settleNumbers(v[k]); err != nil {
+			v[k], err = settleNumbers(v[k])
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -209,7 +209,8 @@ func (c *Catalog) adapter(ctx context.Context, p *provider, name string, askSize
 	}
 	if o.adapter == nil {
 		var err error
-		if o.adapter, err = p.adapter(ctx, c.Clouds, c.cfg.Models[name].Features); err != nil {
+		o.adapter, err = p.adapter(ctx, c.Clouds, c.cfg.Models[name].Features)
+		if err != nil {
 			return nil, 0, fmt.Errorf("provider %s cannot be used: %w", p.name, err)
 		}
 	}

@@ -19,7 +19,7 @@ func (f folder) misnamed(entries []fs.DirEntry) (problems spec.Problems) {
 			continue
 		}
 		level := spec.Warning
-		if found, _ := f.find(entries, "guard.yaml", "guard.yml"); meant == "guard.yaml" && found == nil {
+		if found, _ := f.findSettings(entries, guardFile); meant == "guard.yaml" && found == nil {
 			level = spec.Error
 		}
 		problems = append(problems, spec.Problem{

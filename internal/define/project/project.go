@@ -70,9 +70,10 @@ func Load(ctx context.Context, o Options) (*Project, error) {
 	}
 	p := &Project{options: o}
 	root := o.Root
+	var err error
 	if o.Dir != "" || o.FS == nil {
-		var err error
-		if p.dir, err = directory(cmp.Or(o.Dir, ".")); err != nil {
+		p.dir, err = directory(cmp.Or(o.Dir, "."))
+		if err != nil {
 			return nil, fmt.Errorf("cannot open the project: %w", err)
 		}
 		if root == nil {
@@ -80,8 +81,8 @@ func Load(ctx context.Context, o Options) (*Project, error) {
 		}
 	}
 	p.layers = findLayers(o, root)
-	var err error
-	if p.files, p.misnamed, err = p.layers.settingsFiles(); err != nil {
+	p.files, p.misnamed, err = p.layers.settingsFiles()
+	if err != nil {
 		return nil, err
 	}
 	for i := range p.files {

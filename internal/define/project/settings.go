@@ -90,7 +90,7 @@ func (l layers) settingsFiles() (files []settingsFile, warnings spec.Problems, e
 		}
 		warnings = append(warnings, layer.misnamed(entries)...)
 		for _, r := range []role{configFile, guardFile, recoveryFile, reviewFile} {
-			f, err := layer.find(entries, string(r)+".yaml", string(r)+".yml")
+			f, err := layer.findSettings(entries, r)
 			if err != nil {
 				return nil, nil, err
 			}
@@ -102,6 +102,11 @@ func (l layers) settingsFiles() (files []settingsFile, warnings spec.Problems, e
 	return files, warnings, nil
 }
 
+// findSettings returns the folder's file of this role, or nil.
+func (f folder) findSettings(entries []fs.DirEntry, r role) (*folder, error) {
+	return f.find(entries, string(r)+".yaml", string(r)+".yml")
+}
+
 // guardNow reads the guard files as they are now, trusted or not.
 func (l layers) guardNow() (*spec.Settings, error) {
 	s := spec.NewSettings()
@@ -110,12 +115,13 @@ func (l layers) guardNow() (*spec.Settings, error) {
 		if err != nil {
 			return nil, err
 		}
-		f, err := layer.find(entries, "guard.yaml", "guard.yml")
+		f, err := layer.findSettings(entries, guardFile)
 		if err != nil {
 			return nil, err
 		}
 		if f != nil {
-			(&settingsFile{folder: *f, role: guardFile}).addTo(s, true)
+			file := settingsFile{folder: *f, role: guardFile}
+			file.addTo(s, true)
 		}
 	}
 	return s, nil

@@ -9,7 +9,7 @@ import (
 // The values at which a bound stops growing. JSON can still carry MaxCalls exactly.
 const (
 	MaxCalls int64     = 1 << 53
-	MaxUSD   model.USD = math.MaxInt64 / 2
+	maxUSD   model.USD = math.MaxInt64 / 2
 )
 
 // A Bound is the most that a shape allows, with retries and delegates, before
@@ -28,7 +28,7 @@ type cost struct {
 }
 
 func (c cost) plus(d cost) cost {
-	return cost{min(c.calls+d.calls, MaxCalls), min(c.usd+d.usd, MaxUSD), c.unpriced || d.unpriced}
+	return cost{min(c.calls+d.calls, MaxCalls), min(c.usd+d.usd, maxUSD), c.unpriced || d.unpriced}
 }
 
 // or returns the cost of doing one of c and d.
@@ -40,7 +40,7 @@ func (c cost) times(n int) cost {
 	if n <= 0 {
 		return cost{}
 	}
-	return cost{product(c.calls, int64(n), MaxCalls), product(c.usd, model.USD(n), MaxUSD), c.unpriced}
+	return cost{product(c.calls, int64(n), MaxCalls), product(c.usd, model.USD(n), maxUSD), c.unpriced}
 }
 
 func product[T ~int64](a, n, most T) T {

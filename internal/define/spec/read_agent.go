@@ -181,21 +181,25 @@ func (l *linker) guardAgents(g *guard.Rules) {
 			}
 			at := sourcePos(f.Source)
 			a := l.agent(&node{Pos: at, text: f.Agent})
-			if a == nil {
-				continue
-			}
-			filters[i].Agent = a.Name
-			flagged, hasFlag := a.output.Field("flagged")
-			verdict, hasVerdict := a.output.Field("verdict")
-			flags := hasFlag && !flagged.Optional && flagged.Type.Kind == expr.KindBoolean
-			canPass := hasVerdict && !verdict.Optional && (verdict.Type.Kind == expr.KindString || verdict.Type.Kind == expr.KindAny)
-			if !flags && !canPass {
-				l.errorf(at, "Give it output: {flagged: boolean}.", `the guard agent %s returns neither "flagged: boolean" nor a "verdict" that can be pass`, a.Name)
-			}
-			if a.Input != nil && len(expr.Object(field(a.Input.FirstString(), expr.String())).AssignableTo(a.Input.Type())) > 0 {
-				l.errorf(at, "It gets the text there, and nothing else.", "the guard agent %s must have exactly one required input, a string", a.Name)
+			if a != nil {
+				filters[i].Agent = a.Name
+				l.checkGuardAgent(at, a)
 			}
 		}
+	}
+}
+
+// checkGuardAgent checks that an agent takes one text, and says whether that may pass.
+func (l *linker) checkGuardAgent(at Pos, a *agentDef) {
+	flagged, hasFlag := a.output.Field("flagged")
+	verdict, hasVerdict := a.output.Field("verdict")
+	flags := hasFlag && !flagged.Optional && flagged.Type.Kind == expr.KindBoolean
+	canPass := hasVerdict && !verdict.Optional && (verdict.Type.Kind == expr.KindString || verdict.Type.Kind == expr.KindAny)
+	if !flags && !canPass {
+		l.errorf(at, "Give it output: {flagged: boolean}.", `the guard agent %s returns neither "flagged: boolean" nor a "verdict" that can be pass`, a.Name)
+	}
+	if a.Input != nil && len(expr.Object(field(a.Input.FirstString(), expr.String())).AssignableTo(a.Input.Type())) > 0 {
+		l.errorf(at, "It gets the text there, and nothing else.", "the guard agent %s must have exactly one required input, a string", a.Name)
 	}
 }
 

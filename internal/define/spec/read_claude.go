@@ -47,7 +47,7 @@ func (l *linker) importAgent(r reader, a *agentDef) {
 			slices.ContainsFunc(denied, func(d string) bool { return match(d, name) || match(name, d) })
 	})
 	l.obeyClaudeSettings(a)
-	l.askInPlaceOf(slices.Concat(checks, l.Settings.Claude.checks), a)
+	l.askInPlaceOf(slices.Concat(checks, l.Settings.claude.checks), a)
 }
 
 // importTools returns Convoke's names for those of Claude Code's tools that it has.
@@ -68,7 +68,7 @@ func (l *linker) importTools(words []*node) (names []string) {
 
 // obeyClaudeSettings adds the rules of Claude Code's settings to an imported agent.
 func (l *linker) obeyClaudeSettings(a *agentDef) {
-	claude := l.Settings.Claude
+	claude := l.Settings.claude
 	l.Problems = append(l.Problems, claude.problems...)
 	a.Skills = slices.DeleteFunc(a.Skills, func(name string) bool {
 		ban := banOn(name, claude.skills)
@@ -95,7 +95,7 @@ func (l *linker) obeyClaudeSettings(a *agentDef) {
 // claudeBanOn returns the rule of Claude Code's settings that restricts an imported agent
 // as a whole, or nil. One that only asks counts too, as nobody is asked before an agent starts.
 func (l *linker) claudeBanOn(agent string) *node {
-	ban := banOn(agent, l.Settings.Claude.agents)
+	ban := banOn(agent, l.Settings.claude.agents)
 	if ban == nil {
 		return nil
 	}

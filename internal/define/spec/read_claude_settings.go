@@ -12,10 +12,10 @@ import (
 	"github.com/convoke/convoke/internal/text/glob"
 )
 
-// ClaudeSettings are the restrictions that Claude Code's settings files put on
+// claudeSettings are the restrictions that Claude Code's settings files put on
 // what Convoke imports: the servers of .mcp.json, and the agents of .claude/agents.
 // Nothing that those files allow is taken over, so they need no trust.
-type ClaudeSettings struct {
+type claudeSettings struct {
 	disabledServers []string
 	// allowedServers has a list from each file that names the only servers to use.
 	allowedServers [][]string
@@ -43,7 +43,7 @@ type Dirs struct{ Project, Home string }
 // ReadClaude adds a settings.json of Claude Code's. No file lifts what another
 // restricts. It must come before [Settings.ReadMCP].
 func (s *Settings) ReadClaude(f File, dirs Dirs) {
-	c := &s.Claude
+	c := &s.claude
 	r := reader{&c.problems, f}
 	root := r.document()
 	if root == nil {
@@ -74,7 +74,7 @@ func (s *Settings) ReadClaude(f File, dirs Dirs) {
 }
 
 // readServers reads the lists that switch off servers of .mcp.json.
-func (c *ClaudeSettings) readServers(r reader, root *node) {
+func (c *claudeSettings) readServers(r reader, root *node) {
 	if n := root.get("disabledMcpjsonServers"); n != nil {
 		c.disabledServers = append(c.disabledServers, each(r.text()).read(n)...)
 	}
@@ -96,7 +96,7 @@ func (r reader) serverNames(list []*node) (names []string) {
 	return names
 }
 
-func (c *ClaudeSettings) allowsServer(name string) bool {
+func (c *claudeSettings) allowsServer(name string) bool {
 	isMissing := func(allowed []string) bool { return !slices.Contains(allowed, name) }
 	return !slices.Contains(c.disabledServers, name) && !slices.ContainsFunc(c.allowedServers, isMissing)
 }
@@ -122,7 +122,7 @@ func bansOf(written *node, detail string) (bans []claudeBan) {
 
 // permissions reads a list of rules such as Bash(git push:*). Where a guard rule
 // cannot say the same, it covers more.
-func (c *ClaudeSettings) permissions(list []*node, dirs Dirs) (rules []guard.Rule) {
+func (c *claudeSettings) permissions(list []*node, dirs Dirs) (rules []guard.Rule) {
 	for _, n := range list {
 		name, detail, _ := strings.Cut(strings.TrimSuffix(n.text, ")"), "(")
 		rule := guard.Rule{Tool: claudeTool(name), Source: source(n.Pos)}

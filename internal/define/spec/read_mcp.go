@@ -11,10 +11,10 @@ import (
 // programs switch off a server or some of its tools are all obeyed.
 func (s *Settings) ReadMCP(f File) {
 	f.Imported = true
-	s.MCPProblems = slices.Concat(s.MCPProblems, s.Claude.problems, s.Claude.serverProblems)
+	s.MCPProblems = slices.Concat(s.MCPProblems, s.claude.problems, s.claude.serverProblems)
 	r := reader{&s.MCPProblems, f}
 	r.readFile(r.section(".mcp.json", keys{ // JSON is YAML
-		"mcpservers": hidden(func(n *node) { r.sharedServers(s, r.switchedOn(n, s.Claude.allowsServer)) }),
+		"mcpservers": hidden(func(n *node) { r.sharedServers(s, r.switchedOn(n, s.claude.allowsServer)) }),
 		"$schema":    hidden(func(*node) {}),
 	}))
 }

@@ -11,7 +11,8 @@ func (r reader) promptTemplate(a *agentDef, file string) {
 	// The prompt reads as a block of text that starts below this line.
 	above := strings.Count(file[:max(strings.LastIndex(file, a.Prompt), 0)], "\n")
 	var err error
-	if a.Template, err = expr.Embedded(a.Prompt, "input", "run"); err != nil {
+	a.Template, err = expr.Embedded(a.Prompt, "input", "run")
+	if err != nil {
 		r.errorf(Pos{r.file.String(), above + 1, 1}, "", "in the prompt, %v", err)
 	}
 	if a.Template == nil {

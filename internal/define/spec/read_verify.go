@@ -197,8 +197,7 @@ func (p stepReader) checks(n *node) *expr.Template {
 	if value, ok := p.settle(t); ok {
 		names, _ := value.([]any)
 		for _, name := range names {
-			ref := &node{Pos: n.Pos, text: expr.Text(name)}
-			p.l.checkTool(ref)
+			p.l.checkTool(&node{Pos: n.Pos, text: expr.Text(name)})
 		}
 		return t
 	}

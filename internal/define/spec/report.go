@@ -79,22 +79,10 @@ func (lib Library) Check(name string, link Link, info func(string) (model.Info, 
 	link.Input = nil
 	l := lib.linker(link)
 	var names []string
-	if name != "" {
-		if w := l.entry(name); w != nil {
-			l.workflows[strings.ToLower(w.Name)] = w
-		}
-	} else {
-		l.Problems = slices.Concat(l.Problems, lib.Settings.MCPProblems, lib.Settings.ReviewProblems)
-		l.openAPIs("*")
-		names = l.names(WorkflowStep)
-		for _, name := range names {
-			l.workflow(&node{text: name})
-		}
-		for _, name := range l.usableAgents() {
-			if a := l.agent(&node{text: name}); a != nil {
-				l.measurer(nil).workflow(l.alone(a)) // for its depth
-			}
-		}
+	if name == "" {
+		names = l.readAll()
+	} else if w := l.entry(name); w != nil {
+		l.workflows[strings.ToLower(w.Name)] = w
 	}
 	r := Report{Names: names, Agents: map[string]AgentReport{}, Workflows: map[string]WorkflowReport{}}
 	m := l.measurer(info)
@@ -124,6 +112,22 @@ func (lib Library) Check(name string, link Link, info func(string) (model.Info, 
 	r.Problems = l.sorted()
 	r.OK = r.Problems.Err() == nil
 	return r
+}
+
+// readAll reads every definition, and returns the names of the workflows.
+func (l *linker) readAll() (workflows []string) {
+	l.Problems = slices.Concat(l.Problems, l.Settings.MCPProblems, l.Settings.ReviewProblems)
+	l.openAPIs("*")
+	workflows = l.names(WorkflowStep)
+	for _, name := range workflows {
+		l.workflow(&node{text: name})
+	}
+	for _, name := range l.usableAgents() {
+		if a := l.agent(&node{text: name}); a != nil {
+			l.measurer(nil).workflow(l.alone(a)) // for its depth
+		}
+	}
+	return workflows
 }
 
 // Allows reports whether any of these rules could apply to a tool that p can call.

@@ -17,8 +17,8 @@ type Settings struct {
 	Workspace Workspace
 	Guard     guard.Rules
 	Recovery  Recovery
-	Claude    ClaudeSettings
 	Review    review.Settings
+	claude    claudeSettings
 
 	// The problems are kept apart because not every run needs every file.
 	ConfigProblems, GuardProblems, RecoveryProblems, ReviewProblems, MCPProblems Problems

@@ -233,7 +233,7 @@ func (r reader) readKeys(n *node, what string, known keys) {
 
 // require reports it if the map n lacks a key.
 func (r reader) require(n *node, what, name string) {
-	if n.get(name) == nil {
+	if !n.has(name) {
 		r.errorf(n.Pos, "", "%s needs %q", what, name)
 	}
 }

@@ -158,7 +158,7 @@ func (b *builder) build(in ast.Node) *node {
 		}
 	case *ast.BoolNode, *ast.IntegerNode, *ast.FloatNode:
 		n.set(in.GetToken().Value, in.(ast.ScalarNode).GetValue())
-		if len(n.text) > 1 && n.text[0] == '0' && strings.Trim(n.text, "0123456789") == "" {
+		if len(n.text) > 1 && n.text[0] == '0' && strings.Trim(n.text, digits) == "" {
 			n.typed = n.text // such as a postcode, which the library takes for octal
 		}
 	case *ast.InfinityNode, *ast.NanNode, *ast.MergeKeyNode: // JSON has no such values
