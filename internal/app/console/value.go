@@ -14,7 +14,8 @@ const (
 	// maxNesting is how deep a value is laid out. Below that it is shown as JSON.
 	maxNesting = 6
 	// A text or a list that is longer than this is folded, and half as much stays in view.
-	longLines, longBytes = 30, 3000
+	longLines = 30
+	longBytes = 3000
 )
 
 // A folded text has its Rest, if it has one, behind the label More.

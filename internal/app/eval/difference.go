@@ -8,7 +8,8 @@ import (
 // difference shows where two texts part: a line of context, then the lines
 // that only one of them has, up to where they end alike.
 func difference(was, now string) string {
-	const shown, width = 12, 200
+	const shown = 12  // lines of each text
+	const width = 200 // bytes of a line
 	a := strings.Split(was, "\n")
 	b := strings.Split(now, "\n")
 	same := 0

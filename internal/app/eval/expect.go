@@ -249,22 +249,18 @@ func (f *facts) propose() []string {
 			}
 		}
 	}
-	decided := map[string]bool{}
 	for _, r := range f.Requests {
 		if r.Kind == journal.Approval && r.Tool != "" {
 			all = append(all, fmt.Sprintf(`requests.exists(r, r.kind == "approval" && r.tool == %q)`, r.Tool))
 		}
 	}
 	for _, c := range f.Calls {
-		if c.Decision != record.Allowed {
-			decided[c.Tool] = slices.Contains(f.Ran, c.Tool)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(decided)) {
-		if decided[name] {
-			all = append(all, fmt.Sprintf("%q in ran", name))
-		} else {
-			all = append(all, fmt.Sprintf("!(%q in ran)", name))
+		switch {
+		case c.Decision == record.Allowed:
+		case slices.Contains(f.Ran, c.Tool):
+			all = append(all, fmt.Sprintf("%q in ran", c.Tool))
+		default:
+			all = append(all, fmt.Sprintf("!(%q in ran)", c.Tool))
 		}
 	}
 	slices.Sort(all[1:])

@@ -2,7 +2,6 @@ package eval
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -125,8 +124,8 @@ func newest(r *model.Request) string {
 	for _, res := range m.Results {
 		fmt.Fprintf(&b, "[result]\n%s\n", res.Text)
 	}
-	if said := cmp.Or(m.Shared, m.Text); said != "" {
-		b.WriteString("[user]\n" + m.Shared + m.Text)
+	if said := m.Shared + m.Text; said != "" {
+		b.WriteString("[user]\n" + said)
 	}
 	return b.String()
 }

@@ -51,10 +51,10 @@ func (o Options) Run(ctx context.Context, c *Case) (Outcome, error) {
 		return out, err
 	}
 	repeat := 1
-	start := time.Now()
 	if o.Live {
 		repeat = max(o.Repeat, 1)
 	}
+	start := time.Now()
 	var good *caseRun
 	for range repeat {
 		t, err := o.play(ctx, newPlayer(c, o.Live))

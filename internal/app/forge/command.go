@@ -2,7 +2,6 @@ package forge
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/convoke/convoke/internal/review"
 	"github.com/convoke/convoke/internal/text"
+	"github.com/convoke/convoke/internal/text/digest"
 )
 
 // A command is a line "/convoke dismiss KEY REASON" in someone's comment.
@@ -38,8 +38,8 @@ func parseCommands(c comment) []command {
 			break
 		}
 		key := strings.ToLower(m[1])
-		sum := sha256.Sum256(fmt.Append(nil, c.id, c.onLine, key))
-		all = append(all, command{name: fmt.Sprintf("%x", sum[:5]), by: c.author, key: key, reason: strings.TrimSpace(m[2])})
+		name := digest.Of(fmt.Append(nil, c.id, c.onLine, key))[:10]
+		all = append(all, command{name: name, by: c.author, key: key, reason: strings.TrimSpace(m[2])})
 		rest = strings.TrimLeft(after, "\r\n")
 	}
 	if last := len(all) - 1; last >= 0 && all[last].reason == "" {

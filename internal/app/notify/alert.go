@@ -155,7 +155,8 @@ func (a *alert) describe(r journal.Request) {
 
 // link returns the page about a in the console at base, or "" if there is no base.
 func (a *alert) link(base string) string {
-	switch base = strings.TrimRight(base, "/"); {
+	base = strings.TrimRight(base, "/")
+	switch {
 	case base == "":
 		return ""
 	case a.Request != "":

@@ -145,24 +145,31 @@ func (a agent) reply(ctx context.Context, run string, content any, by string) er
 	if !ok {
 		return a2a.NewError(a2a.ErrUnsupportedOperation, "the task has no open question, and only a person can answer any other request")
 	}
-	answer := journal.Answer{Request: q.ID}
-	if text, ok := content.(string); !ok {
-		// It is not decoded into the answer, whose other fields are not a caller's to set.
-		var given struct{ Request, Option, Text string }
-		data, err := plainjson.Marshal(content)
-		if err := cmp.Or(err, decode(bytes.NewReader(data), &given)); err != nil {
-			return err
-		}
-		answer = journal.Answer{Request: cmp.Or(given.Request, q.ID), Option: given.Option, Text: given.Text}
-	} else if slices.Equal(q.Options, []string{journal.OptionReply}) {
-		answer.Option = journal.OptionReply
-		answer.Text = text
-	} else {
-		answer.Option = strings.TrimSpace(text)
+	answer, err := answerIn(content, q)
+	if err != nil {
+		return err
 	}
 	answer.By = by
 	_, err = a.s.answerAsModel(ctx, a.caller, answer)
 	return err
+}
+
+// answerIn reads a message's content as an answer. It is to q, unless it is data that names another request.
+func answerIn(content any, q journal.Request) (journal.Answer, error) {
+	text, isText := content.(string)
+	switch {
+	case isText && slices.Equal(q.Options, []string{journal.OptionReply}):
+		return journal.Answer{Request: q.ID, Option: journal.OptionReply, Text: text}, nil
+	case isText:
+		return journal.Answer{Request: q.ID, Option: strings.TrimSpace(text)}, nil
+	}
+	// It is not decoded into the answer, whose other fields are not a caller's to set.
+	var given struct{ Request, Option, Text string }
+	data, err := plainjson.Marshal(content)
+	if err == nil {
+		err = decode(bytes.NewReader(data), &given)
+	}
+	return journal.Answer{Request: cmp.Or(given.Request, q.ID), Option: given.Option, Text: given.Text}, err
 }
 
 func (a agent) GetTask(ctx context.Context, req *a2a.GetTaskRequest) (*a2a.Task, error) {

@@ -16,9 +16,10 @@ import (
 )
 
 const (
-	defaultPage, maxPage = 50, 500
-	maxWait              = 60  // seconds
-	maxBy                = 100 // bytes, which leaves room for the token's name
+	defaultPage = 50
+	maxPage     = 500
+	maxWait     = 60  // seconds
+	maxBy       = 100 // bytes, which leaves room for the token's name
 )
 
 func (s *Server) listWorkflows(w http.ResponseWriter, r *http.Request, _ caller) error {

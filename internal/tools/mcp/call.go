@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,14 +44,7 @@ func (c *Client) callOnce(ctx context.Context, server, name string, risk tool.Ri
 		result = readableParts(x.response())
 	}
 	if result != nil {
-		text := resultText(call, result)
-		switch {
-		case result.IsError:
-			return "", errors.New(cmp.Or(x.withoutToken(forModel(text, x.structured())), "the tool failed without saying why"))
-		case call.ByStep:
-			return x.withoutToken(forStep(text, x.structured())), nil
-		}
-		return x.withoutToken(forModel(text, x.structured())), nil
+		return readResult(call, result, x)
 	}
 	if ctx.Err() != nil {
 		if risk != tool.Read && conn.program != nil { // it must not take effect after the gate has moved on

@@ -70,7 +70,8 @@ func (c *Client) dial(ctx context.Context, at place, config spec.Server) (*conn,
 // no roots, no sampling and no way to ask a person.
 func (c *conn) openSession(ctx context.Context, transport sdk.Transport) (err error) {
 	client := sdk.NewClient(&sdk.Implementation{Name: "convoke", Version: "1"}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
-	if c.session, err = client.Connect(ctx, transport, nil); err != nil {
+	c.session, err = client.Connect(ctx, transport, nil)
+	if err != nil {
 		return err
 	}
 	return c.listTools(ctx)

@@ -112,8 +112,8 @@ func (p *program) Write(ctx context.Context, msg jsonrpc.Message) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if request, ok := msg.(*jsonrpc.Request); ok && request.IsCall() && exchangeOf(ctx) != nil {
-		x := exchangeOf(ctx)
+	x := exchangeOf(ctx)
+	if request, ok := msg.(*jsonrpc.Request); ok && request.IsCall() && x != nil {
 		x.update(func() { x.sent = true })
 		p.calls.Store(request.ID, x)
 	}

@@ -1,7 +1,9 @@
 package mcp
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -15,6 +17,19 @@ import (
 	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/tools"
 )
+
+// readResult returns a result as its caller gets it, or the tool's own error.
+func readResult(call tools.Call, result *sdk.CallToolResult, x *exchange) (string, error) {
+	format := forModel
+	if call.ByStep && !result.IsError {
+		format = forStep
+	}
+	text := x.withoutToken(format(resultText(call, result), x.structured()))
+	if result.IsError {
+		return "", errors.New(cmp.Or(text, "the tool failed without saying why"))
+	}
+	return text, nil
+}
 
 // resultText returns the content of a result as text, and attaches its files to the call.
 func resultText(call tools.Call, result *sdk.CallToolResult) string {

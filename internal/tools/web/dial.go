@@ -26,7 +26,8 @@ func (o Options) dialPublic(ctx context.Context, network, address string) (net.C
 	literal, err := netip.ParseAddr(host)
 	addrs := []netip.Addr{literal}
 	if err != nil {
-		if addrs, err = o.Resolve(ctx, "ip", host); err != nil {
+		addrs, err = o.Resolve(ctx, "ip", host)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -36,7 +37,8 @@ func (o Options) dialPublic(ctx context.Context, network, address string) (net.C
 	err = refusal(host + " has no address")
 	for _, addr := range addrs {
 		var conn net.Conn
-		if conn, err = o.Dial(ctx, network, net.JoinHostPort(addr.Unmap().String(), port)); err == nil {
+		conn, err = o.Dial(ctx, network, net.JoinHostPort(addr.Unmap().String(), port))
+		if err == nil {
 			return conn, nil
 		}
 	}

@@ -120,7 +120,8 @@ func (t *pageText) add(n *html.Node) {
 func (t *pageText) addElement(n *html.Node) {
 	around := t.gapAround(n)
 	before, after := t.marks(n)
-	wasInPre, wasInCell := t.inPre, t.inCell
+	wasInPre := t.inPre
+	wasInCell := t.inCell
 	t.inPre = wasInPre || n.Data == "pre"
 	t.inCell = wasInCell || n.Data == "td" || n.Data == "th"
 
@@ -185,7 +186,8 @@ func (t *pageText) marks(n *html.Node) (before, after string) {
 // mathMarks writes a part of a formula as a call, such as mfrac(1, 2), unless it only holds text.
 func mathMarks(n *html.Node) (before, after string) {
 	if slices.Contains(mathCalls, n.Data) {
-		before, after = n.Data+"(", ")"
+		before = n.Data + "("
+		after = ")"
 	}
 	if slices.Contains(mathCalls, n.Parent.Data) && !isBlank(n.NextSibling) {
 		after += ", "

@@ -80,7 +80,7 @@ func knownTools(program *spec.Program) []tools.Tool {
 	for name, c := range program.Commands {
 		t := tools.Declared(name, c)
 		if len(c.Undo) > 0 || c.HTTPUndo != nil {
-			t.Undo = func(context.Context, tools.Call, string) error { return nil }
+			t.Undo = undoNothing
 		}
 		if !c.Outside {
 			t.Reach = tools.Sandbox
@@ -96,6 +96,9 @@ func knownTools(program *spec.Program) []tools.Tool {
 	return known
 }
 
+// undoNothing marks a tool as one that can be undone. [Playback.standIn] replaces it.
+func undoNothing(context.Context, tools.Call, string) error { return nil }
+
 // described returns t as s describes it. t is zero for a tool that only s knows.
 func described(t tools.Tool, s record.ToolSpec) tools.Tool {
 	if t.Name != "" && s.Reach == "" {
@@ -109,7 +112,7 @@ func described(t tools.Tool, s record.ToolSpec) tools.Tool {
 		t.Args = json.RawMessage(`{"type":"object"}`)
 	}
 	if s.Undoable {
-		t.Undo = func(context.Context, tools.Call, string) error { return nil }
+		t.Undo = undoNothing
 	}
 	return t
 }

@@ -37,7 +37,7 @@ type Forge struct {
 func Each(t *testing.T, test func(*testing.T, Forge)) {
 	t.Run("GitHub", func(t *testing.T) { test(t, GitHub()) })
 	t.Run("GitLab", func(t *testing.T) { test(t, GitLab()) })
-	t.Run("Gitea", func(t *testing.T) { test(t, Gitea(t)) })
+	t.Run("Gitea", func(t *testing.T) { test(t, realGitea(t)) })
 }
 
 // A Pull is pull request 1 of a repository, from the branch change into main.

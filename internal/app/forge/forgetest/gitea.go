@@ -19,8 +19,8 @@ import (
 	"github.com/convoke/convoke/internal/app/fleet/servicetest"
 )
 
-// Gitea starts a real Gitea, which lasts as long as the test.
-func Gitea(t testing.TB) Forge {
+// realGitea starts a real Gitea, which lasts as long as the test.
+func realGitea(t testing.TB) Forge {
 	server := servicetest.Gitea(t)
 	address := "http://" + server.Address
 	tokens := map[string]string{
