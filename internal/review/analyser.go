@@ -24,12 +24,14 @@ const (
 // An Analysis is what an analyser found in the whole project.
 type Analysis struct {
 	Results []Diagnostic `json:"results"`
+	// Folder is where it was started, such as "web/", unless that is the project's top.
+	Folder string `json:"folder,omitempty"`
 }
 
 // A Diagnostic is one result of an analyser.
 type Diagnostic struct {
 	Severity Severity `json:"severity"`
-	// File starts at the project's top. Line is zero for a result on a whole file.
+	// File starts at the project's top if it WasAbsolute. Line is zero for a result on a whole file.
 	File    string `json:"file,omitempty"`
 	Line    int    `json:"line,omitempty"`
 	EndLine int    `json:"end_line,omitempty"`

@@ -45,8 +45,8 @@ func Example() {
 			}
 		}
 		hearings := r.Collect(reports)
-		if err := r.Err(); err != nil {
-			log.Fatal(err) // r.Result() has the findings so far
+		if missing := r.Result().Missing; len(missing) > 0 {
+			log.Fatal(missing) // r.Result() has the findings so far
 		}
 
 		var rulings []json.RawMessage

@@ -22,7 +22,7 @@ const packageFiles = "go.mod package.json pyproject.toml setup.py Cargo.toml pom
 
 // analysedPaths returns the project's files that each path in a report may stand for.
 // The likely ones suppose that the analyser ran in one folder that has all the paths, and
-// at the top if that does. The others are possible too, since it may have run in several.
+// where it was started if that does. The others are possible too, since it may have run in several.
 func (x *index) analysedPaths(a Analysis) (likely, others map[string][]string) {
 	likely = map[string][]string{}
 	others = map[string][]string{}
@@ -45,21 +45,25 @@ func (x *index) analysedPaths(a Analysis) (likely, others map[string][]string) {
 		}
 	}
 	hasAll := func(folder string) bool { return fits[folder] == len(folders) }
+	start := a.Folder
+	if !hasAll(start) && hasAll("") { // some give paths from the top, wherever they run
+		start = ""
+	}
 	for name, all := range folders {
 		likely[name] = nil
 		best := all
 		if slices.ContainsFunc(all, hasAll) {
 			best = slices.DeleteFunc(slices.Clone(all), func(folder string) bool { return !hasAll(folder) })
 		}
-		if slices.Contains(best, "") {
-			best = []string{""}
+		if slices.Contains(best, start) {
+			best = []string{start}
 		}
 		isBest := setOf(best)
 		for _, folder := range all {
 			switch {
 			case isBest[folder]:
 				likely[name] = append(likely[name], folder+name)
-			case !hasAll("") || x.isPackage(folder): // most reports that fit the top were made there
+			case !hasAll(start) || strings.HasPrefix(folder, start) && x.isPackage(folder): // most reports that fit the start were made there
 				others[name] = append(others[name], folder+name)
 			}
 		}

@@ -69,14 +69,6 @@ func (r *Review) Collect(reports []Report) []Hearing {
 	return r.hearings()
 }
 
-// Err says which of this round's reports are missing, or is nil.
-func (r *Review) Err() error {
-	if len(r.missing) == 0 {
-		return nil
-	}
-	return errors.New("the review is incomplete: " + strings.Join(r.missing, "; "))
-}
-
 func (r *Review) partName(i int) string {
 	if len(r.parts) < 2 {
 		return ""

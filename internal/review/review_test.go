@@ -186,7 +186,7 @@ func TestAMissingReportIsNeverAPass(t *testing.T) {
 		r.Rule(nil)
 		equal(t, told(r), "incomplete, F1 P1 a?")
 		equal(t, r.Result().Reviewed, []string{})
-		equal(t, r.Err().Error(), "the review is incomplete: "+strings.TrimSpace(want))
+		equal(t, strings.Join(r.Result().Missing, "; "), strings.TrimSpace(want))
 	}
 	r := New(Options{PartBytes: 1000, MaxParts: 1})
 	play(t, r, program(), "", "", "")

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"os"
 	"path/filepath"
 
 	"github.com/convoke/convoke/internal/review"
@@ -43,23 +42,24 @@ func (j job) analyse(ctx context.Context, sb *sandbox.Sandbox, call tools.Call, 
 		return "", failure(cmp.Or(exit, err), shown(call, diagnostics.String()+report.String()))
 	}
 	if ws == nil {
-		startAtTop(ctx, analysis, dir)
+		analysis = startedIn(ctx, analysis, dir)
 	}
 	result, err := json.Marshal(analysis)
 	return string(result), err
 }
 
-// startAtTop completes the paths of an analyser that ran in dir, which may be a subfolder of its repository.
-func startAtTop(ctx context.Context, analysis review.Analysis, dir string) {
+// startedIn returns an analysis as that of a program in dir, which may be a subfolder of its repository.
+func startedIn(ctx context.Context, analysis review.Analysis, dir string) review.Analysis {
 	top, err := workspace.Root(ctx, dir)
-	if err != nil { // so dir is the top
-		return
+	if err != nil || top == dir { // so dir is the top
+		return analysis
 	}
+	folder, _ := filepath.Rel(top, dir) // both are absolute
+	analysis.Folder = filepath.ToSlash(folder) + "/"
 	for i, d := range analysis.Results {
-		file := filepath.Join(dir, d.File)
-		if _, err := os.Stat(file); err == nil && filepath.IsLocal(d.File) {
-			fromTop, _ := filepath.Rel(top, file) // both are absolute
-			analysis.Results[i].File = filepath.ToSlash(fromTop)
+		if d.WasAbsolute && filepath.IsLocal(d.File) {
+			analysis.Results[i].File = analysis.Folder + d.File
 		}
 	}
+	return analysis
 }
