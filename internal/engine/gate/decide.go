@@ -155,9 +155,13 @@ func (c *call) decide(ctx context.Context, a durable.Attempt[record.ToolIntent])
 		c.unsure = c.unsure || !c.tried // the journal does not tell the two apart
 		intent.Decision = a.Last.Decision
 		intent.By = a.Last.By
-		if doubt := c.doubtAbout(a.N - 1); c.doubtful(*a.Last) || doubt.Asked() {
+		ask, err := c.needsLook(ctx, a)
+		if err != nil {
+			return intent, err
+		}
+		if ask {
 			c.unsure = false
-			answer, err := c.askInDoubt(ctx, doubt, a.Failure)
+			answer, err := c.askInDoubt(ctx, c.doubtAbout(a.N-1), a.Failure)
 			intent.Decision = record.Approved
 			intent.By = answer.By
 			intent.Rule = "in_doubt"
@@ -221,7 +225,22 @@ func (c *call) doubtful(last record.ToolIntent) bool {
 	if !last.WritesOutside() {
 		return false
 	}
-	return !c.tool.Idempotent || last.Decision == record.Assumed || c.retries > c.Policy.ToolRetries
+	return !c.idempotent() || last.Decision == record.Assumed || c.retries > c.Policy.ToolRetries
+}
+
+// needsLook reports whether a person must say what became of the lost attempt before a.
+// That includes an idempotent write which the gate no longer lets through: to refuse,
+// deny or change it would hide that it may have happened.
+func (c *call) needsLook(ctx context.Context, a durable.Attempt[record.ToolIntent]) (bool, error) {
+	if c.doubtful(*a.Last) || c.doubtAbout(a.N-1).Asked() {
+		return true, nil
+	}
+	if !c.unsure || !c.makesWrite() || c.approvalOf(a.N).Asked() {
+		return false, nil
+	}
+	d, err := c.verdict(ctx)
+	approved := a.Last.Decision == record.Approved && !c.newlyRepeated(*a.Last)
+	return d.Verdict == guard.Refuse || d.Verdict == guard.Ask && !approved, err
 }
 
 func (c *call) facts(secret guard.Decision) guard.Call {

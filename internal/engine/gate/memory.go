@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -32,8 +33,9 @@ type memory struct {
 	steered bool            // whether the run has read text that could steer an agent
 	servers map[string]bool // the MCP servers whose descriptions an agent has read
 	calls   record.Calls
-	failed  map[sameCall]bool // outside writes
-	written []write           // outside writes that have not been undone, oldest first
+	attempt map[journal.Key]int // the number of each outside write's latest attempt
+	failed  map[sameCall]bool   // outside writes
+	written []write             // outside writes that have not been undone, oldest first
 	sagas   sagaMemory
 	reused  map[journal.Key]string // the earlier runs that made the writes of reused steps
 	urls    map[string]bool
@@ -69,6 +71,7 @@ func (m *memory) start(c record.Creation, created time.Time) {
 	m.steered = c.Change != nil
 	m.servers = map[string]bool{}
 	m.calls = record.NewCalls()
+	m.attempt = map[journal.Key]int{}
 	m.failed = map[sameCall]bool{}
 	m.sagas = sagaMemory{left: map[sameCall][]leftover{}, takers: map[sameCall][]journal.Key{}}
 	m.reused = map[journal.Key]string{}
@@ -99,7 +102,7 @@ func (m *memory) apply(e journal.Event, payload any) {
 		m.steered = m.steered || p.Instructions != ""
 	case record.ToolIntent:
 		if e.Op == journal.Tool {
-			m.started(e.Key, p)
+			m.started(e.Key, e.Attempt, p)
 		}
 	case record.Outcome[record.ToolResult]:
 		if e.Op == journal.Tool {
@@ -136,8 +139,11 @@ func (m *memory) offered(list string) {
 	}
 }
 
-func (m *memory) started(key journal.Key, intent record.ToolIntent) {
+func (m *memory) started(key journal.Key, attempt int, intent record.ToolIntent) {
 	m.calls.Start(key, intent)
+	if intent.WritesOutside() {
+		m.attempt[key] = attempt
+	}
 	if intent.Rule == standsRule {
 		m.sagas.noteTaker(key, callOf(intent))
 	}
@@ -178,6 +184,20 @@ func (g *Gate) Writes() map[journal.Key]record.ToolIntent {
 		writes[w.key] = w.intent
 	}
 	return writes
+}
+
+// unsureLike returns the outside writes with no known outcome that have this tool and these
+// arguments, or had them before a person changed them. Each has the number of its latest attempt.
+func (m *memory) unsureLike(call record.ToolIntent) map[journal.Key]int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	found := map[journal.Key]int{}
+	for key, other := range m.calls.Unsure {
+		if other.Tool == call.Tool && (other.ArgsHash == call.ArgsHash || bytes.Equal(other.Requested, call.Args)) {
+			found[key] = m.attempt[key]
+		}
+	}
+	return found
 }
 
 // about returns what the run's earlier calls say about a call, and about its URL

@@ -15,19 +15,35 @@ const (
 )
 
 // unlessRepeated makes d ask if the call would repeat a write of another run of the same
-// job, or one that an earlier try of its saga left in doubt. No rule lifts that, and
-// neither does an idempotency key, as each run and each try has its own.
+// job, or one that this run has left in doubt. No rule lifts that, and
+// neither does an idempotency key, as each call has its own.
 func (c *call) unlessRepeated(d guard.Decision) guard.Decision {
 	if d.Verdict == guard.Refuse || !c.makesWrite() {
 		return d
 	}
 	if c.memory.inDoubtSinceLastTry(c.scope.Key(), c.intent) {
 		d = guard.Decision{Verdict: guard.Ask, Rule: "in_doubt", Reason: "an earlier try of this saga may have made this write"}.And(d)
+	} else if c.inDoubtElsewhere() {
+		d = guard.Decision{Verdict: guard.Ask, Rule: "in_doubt", Reason: "an earlier call in this run may have made this write"}.And(d)
 	}
 	if warning := c.repeatWarning(); warning != "" {
 		d = guard.Decision{Verdict: guard.Ask, Rule: rerunRule, Reason: warning}.And(d)
 	}
 	return d
+}
+
+// inDoubtElsewhere reports whether another call of the same write was put to a person, and
+// is still in doubt. A run goes on past such a call if it is in an optional step.
+// A call that nobody was asked about is only under way.
+func (c *call) inDoubtElsewhere() bool {
+	for key, attempts := range c.memory.unsureLike(c.intent) {
+		for n := 1; n <= attempts && key != c.scope.Key(); n++ {
+			if c.scope.At(key).Sub(numbered("doubt", n)).Asked() {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (c *call) makesWrite() bool { return c.undoes == nil && c.intent.WritesOutside() }

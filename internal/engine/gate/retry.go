@@ -36,6 +36,10 @@ func (c *call) again(ctx context.Context, f *journal.Failure) bool {
 	return c.doubtful(c.intent) || durable.SleepAfter(ctx, c.failedAt, retryPause<<min(max(c.retries-1, 0), 6))
 }
 
+// idempotent reports whether attempts with one key have one effect. A tool does not
+// promise that of its undo, which is another request or program.
+func (c *call) idempotent() bool { return c.tool.Idempotent && c.undoes == nil }
+
 // doubtAbout returns the position at which a person is asked whether the nth attempt happened.
 func (c *call) doubtAbout(n int) durable.Scope { return c.scope.Sub(numbered("doubt", n)) }
 

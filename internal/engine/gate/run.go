@@ -171,7 +171,7 @@ func (c *call) mask(output string, err error) string {
 // asks a person about that unless a retry is harmless.
 func (c *call) judge(intent record.ToolIntent, res record.ToolResult, unknown bool) error {
 	remote := c.tool.Reach == tools.Outside || c.tool.Reach == tools.Web
-	harmless := remote && (c.tool.Risk == tool.Read || c.tool.Idempotent)
+	harmless := remote && (c.tool.Risk == tool.Read || c.idempotent())
 	retry := harmless && (unknown || c.tool.Reach == tools.Outside) && c.retries < c.Policy.ToolRetries
 	switch {
 	case retry, c.undoes != nil, unknown && intent.WritesOutside():

@@ -1,0 +1,65 @@
+package engine_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/convoke/convoke"
+	"github.com/convoke/convoke/journal"
+	"github.com/convoke/convoke/tool"
+)
+
+const payRent = "\n  - {id: pay, tool: pay, with: {what: rent}}"
+
+func TestAPersonsRetryEndsTheDoubtSoThatADeclinedWriteCanFail(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		w := &world{trouble: func(string) error { return tool.ErrUnknown }}
+		s := tell(t, workflow(payRent), agrees(), w.tool("pay", tool.Write, tool.Idempotent()))
+		s.run("w", nil).asks(journal.InDoubt)
+		w.trouble = func(string) error { return errors.New("declined") }
+		s.answer(journal.OptionRetry).fails(journal.FailTool, "declined")
+	})
+}
+
+func TestALostIdempotentWriteThatANewRuleHoldsUpIsInDoubt(t *testing.T) {
+	for _, rule := range []string{"forbidden: [pay]", "require_approval: [pay]"} {
+		w := new(world)
+		store := newFrailStore(t)
+		dir := t.TempDir()
+		under := func(rules string) *story {
+			return tellWith(t, agrees(), convoke.Options{
+				Store:       store,
+				Dir:         dir,
+				Definitions: files("-- guard.yaml\n" + rules + "\n-- workflows/w.yaml\ninput: {task: string}\nsteps:" + payRent),
+				Tools:       []tool.Tool{w.tool("pay", tool.Write, tool.Idempotent())},
+			})
+		}
+		crashed := under("").crash(store, "w", func(e journal.Event) bool { return e.Kind == journal.Finished && e.Op == journal.Tool })
+		under(rule).did(crashed.res, nil).resume().asks(journal.InDoubt).answer(journal.OptionDone).is(journal.StatusDone)
+		w.saw(t, "pay rent")
+	}
+}
+
+func TestAWriteThatAnOptionalStepLeftInDoubtNeedsApprovalElsewhere(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		w := &world{trouble: func(string) error { return tool.ErrUnknown }}
+		s := tell(t, workflow(`
+  - {id: first, optional: true, tool: pay, with: {what: rent}}
+  - {id: other, tool: pay, with: {what: gas}}`+payRent), agrees(), w.tool("pay", tool.Write, tool.Idempotent()))
+		s.run("w", nil).asks(journal.InDoubt)
+		w.trouble = nil
+		s.answer(journal.OptionStop).asks(journal.Approval)
+		w.saw(t, "pay rent", "pay rent", "pay gas")
+		s.answer(journal.OptionApprove).is(journal.StatusDone)
+	})
+}
+
+func TestALostUndoIsInDoubtEvenIfItsToolIsIdempotent(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		w := new(world).once("undo rent", tool.ErrUnknown)
+		s := tell(t, workflow(payRent), agrees(), w.tool("pay", tool.Write, tool.Idempotent(), w.undo()))
+		s.run("w", nil).is(journal.StatusDone)
+		s.did(s.Rollback(t.Context(), s.res.Run)).asks(journal.InDoubt).answer(journal.OptionDone).is(journal.StatusCancelled)
+		w.saw(t, "pay rent", "undo rent")
+	})
+}
