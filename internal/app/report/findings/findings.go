@@ -59,6 +59,8 @@ func Unfinished(why string) Result {
 // Headline is the result in one line, such as
 // "✗ revision needed · 1 P0, 2 P1 · 7 files". With colour, it holds ANSI codes.
 func Headline(r Result, colour plain.Colour) string {
+	// Critics hear of a rename too, though the file counts as skipped.
+	wasReviewed := len(r.Reviewed) > 0 || len(r.Moved) > 0 || r.Artifact != nil
 	var words []string
 	switch r.Verdict {
 	case review.Pass:
@@ -70,7 +72,7 @@ func Headline(r Result, colour plain.Colour) string {
 	}
 	if tally := tally(r.Findings); tally != "" {
 		words = append(words, tally)
-	} else if r.Verdict == review.Pass && (len(r.Reviewed) > 0 || r.Artifact != nil) {
+	} else if r.Verdict == review.Pass && wasReviewed {
 		words = append(words, "no findings")
 	}
 	if r.Continues && len(r.Findings) > 0 {
@@ -84,7 +86,7 @@ func Headline(r Result, colour plain.Colour) string {
 	}
 	if len(r.Reviewed) > 0 {
 		words = append(words, count(len(r.Reviewed), "file")+unchanged(r))
-	} else if r.Verdict == review.Pass && r.Artifact == nil {
+	} else if r.Verdict == review.Pass && !wasReviewed {
 		words = append(words, "nothing to review")
 	}
 	if len(r.Skipped) > 0 {
