@@ -107,10 +107,43 @@ func (r Result) IsCovered(f Finding, d Dismissal) bool {
 // reads like f but is on another line. The same code may be harmless in only one place.
 func (d Dismissal) isForTwin(f Finding, all []Finding) bool {
 	return d.Key != f.Key && slices.ContainsFunc(all, func(own Finding) bool {
-		// Two that an earlier review told apart meet on one line once the other line is deleted.
-		isApart := own.Line != f.Line || own.Earlier && f.Earlier
-		return own.Key == d.Key && own.File == f.File && isApart && squeeze(own.Code) == squeeze(d.Code)
+		return own.Key == d.Key && own.File == f.File && own.Line != f.Line && squeeze(own.Code) == squeeze(d.Code)
 	})
+}
+
+// separateTwins is for a dismissed finding and another that were on two lines that read the same.
+// Once one line is mended or deleted, both are found on the other. The finding whose line
+// is gone then loses its place, so that neither is taken for the other.
+func (r *Review) separateTwins() {
+	for _, own := range r.entries {
+		if !r.hasDismissal(own) {
+			continue
+		}
+		for _, twin := range r.entries {
+			if !own.hasMet(twin) || r.hasDismissal(twin) {
+				continue
+			}
+			lost := own // in doubt, the dismissal does not cover the line
+			if above := r.index.above(own.File, own.Line); above == own.formerAbove && above != twin.formerAbove {
+				lost = twin
+				twin.Code = "" // as for any finding whose code is gone
+			}
+			lost.Line = 0
+			lost.EndLine = 0
+			lost.Anchored = false
+		}
+	}
+}
+
+func (r *Review) hasDismissal(e *entry) bool {
+	return slices.ContainsFunc(r.dismissals, func(d Dismissal) bool { return d.Key == e.Key })
+}
+
+// hasMet reports whether two of the critics' findings have come to the same code from different lines.
+func (e *entry) hasMet(other *entry) bool {
+	areCarried := e.isCarried() && other.isCarried()
+	areTogether := e.Anchored && e.File == other.File && e.Line == other.Line && e.Code == other.Code
+	return areCarried && areTogether && e.formerLine != other.formerLine
 }
 
 func sameIssue(a, b string) bool {
@@ -192,6 +225,9 @@ func (r *Review) matchDismissed(pending []*entry, rulings map[*entry]ruling) {
 
 // isNear reports whether f may be about e's code.
 func (e *entry) isNear(f Finding) bool {
+	if !e.Anchored && e.Code != "" && f.Anchored {
+		return false // e's line is gone
+	}
 	apart := max(f.Line-e.EndLine, e.Line-f.EndLine)
 	return e.File == f.File && (!e.Anchored || !f.Anchored || apart <= dismissalReach)
 }

@@ -78,7 +78,7 @@ func (r *Review) recall(s *Subject, tree *Tree) {
 		}
 		e := r.recalled(earlier)
 		if e.program == "" {
-			e.follow(index)
+			index.follow(&e.Finding)
 			index.moveBelow(&e.Finding, earlier.Above)
 		}
 		isOtherCode := earlier.Adopted && index.above(e.File, e.Line) != earlier.Above
@@ -106,6 +106,7 @@ func (r *Review) recalled(earlier Remembered) *entry {
 	e := &entry{Finding: earlier.Finding, program: earlier.Program, claimed: earlier.Claimed}
 	e.Critics = slices.Clone(e.Critics)
 	e.Earlier = true
+	e.rememberPlace(earlier.Above)
 	e.chosen = slices.Contains(r.opts.Past.Mend, e.Key)
 	// A maker may ask a person about a dispute, unless they have chosen what to mend.
 	e.open = e.Disputed && len(r.opts.Past.Mend) == 0

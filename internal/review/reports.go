@@ -29,7 +29,7 @@ type Hearing struct {
 
 // Collect takes all of the round's reports, in any order, and returns the
 // hearings to hold. If a report is absent, cut short or failed, there are none,
-// and Err says why: the report that a resume brings would renumber the findings
+// and [Result.Missing] says why: the report that a resume brings would renumber the findings
 // under rulings already given.
 func (r *Review) Collect(reports []Report) []Hearing {
 	type assignment struct {

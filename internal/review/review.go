@@ -108,6 +108,9 @@ type entry struct {
 	dismissal *Dismissal // a person's, if one holds
 	// lastSeen is the finding as it was in the last version that had its code.
 	lastSeen Finding
+	// formerLine and formerAbove are its line and [Remembered.Above] in the version before this one.
+	formerLine  int
+	formerAbove string
 }
 
 type state int
@@ -127,12 +130,16 @@ func (e *entry) finding() Finding {
 	return f
 }
 
-// follow finds e again in a new version, and remembers where it was.
-func (e *entry) follow(x *index) {
+// isCarried reports whether e is looked for in each new version. A program reports its own anew.
+func (e *entry) isCarried() bool { return e.state == standing && e.program == "" }
+
+// rememberPlace notes where e is, before it is looked for in a new version.
+func (e *entry) rememberPlace(above string) {
 	if e.Anchored {
 		e.lastSeen = e.Finding
 	}
-	x.follow(&e.Finding)
+	e.formerLine = e.Line
+	e.formerAbove = above
 }
 
 // New returns a review before its first round.
@@ -167,6 +174,9 @@ func (r *Review) Begin(s *Subject, tree *Tree) ([]string, error) {
 	}
 	if r.subject != nil {
 		r.edits = compare(r.subject, s)
+		for _, e := range r.entries {
+			e.rememberPlace(r.index.above(e.File, e.Line))
+		}
 	}
 	r.rounds++
 	r.phase = begun
@@ -196,10 +206,11 @@ func (r *Review) carryAll() {
 			e.state = standing
 			e.dismissal = nil
 		}
-		if e.state == standing && e.program == "" {
+		if e.isCarried() {
 			r.carry(e)
 		}
 	}
+	r.separateTwins()
 	r.applyDismissals()
 	if r.rounds == 1 {
 		r.expectDismissed()
@@ -208,7 +219,7 @@ func (r *Review) carryAll() {
 
 // carry finds a standing finding again in a new version, and picks its hearing.
 func (r *Review) carry(e *entry) {
-	e.follow(r.index)
+	r.index.follow(&e.Finding)
 	if r.rounds > 1 {
 		e.revised = len(r.edits.paths) > 0
 		e.firm = e.firm && !r.edits.paths[e.File]
