@@ -115,9 +115,11 @@ func (r *Review) report(program, source, whyFixed string, found []Finding) {
 	for _, f := range found {
 		f.Critics = []string{source}
 		f.restOn(Reported)
-		i := slices.IndexFunc(earlier, func(e *entry) bool {
-			return e.File == f.File && squeeze(e.Code) == squeeze(f.Code) && sameIssue(e.Issue, f.Issue)
-		})
+		isAlike := func(e *entry) bool { return squeeze(e.Code) == squeeze(f.Code) && sameIssue(e.Issue, f.Issue) }
+		i := slices.IndexFunc(earlier, func(e *entry) bool { return e.File == f.File && isAlike(e) })
+		if i < 0 && f.Anchored { // its file may have a new name
+			i = slices.IndexFunc(earlier, func(e *entry) bool { return isAlike(e) && r.index.isGone(e.File) })
+		}
 		if i < 0 {
 			r.add(f).program = program
 			continue
