@@ -51,6 +51,29 @@ Gate decisions:   convoke show r1 --audit
 	}
 }
 
+func TestStatsFitATerminalAndLoseNoFigure(t *testing.T) {
+	usage := journal.Usage{Calls: 900, InputTokens: 2_000_000, OutputTokens: 91_000, USD: 120 * model.Dollar}
+	row := journal.Row{Name: "anthropic/claude-opus-5-5", Count: 1200, Failures: 17, Rounds: 33,
+		P50: 450 * time.Millisecond, P95: 14 * time.Minute, CacheHitRate: 0.75, Usage: usage}
+	stats := journal.Stats{Total: row, Models: []journal.Row{row}, Tools: []journal.Row{{Name: "grep", Count: 41}},
+		Flags: []journal.Flag{{Message: strings.Repeat("word ", 30)}}}
+	whole := View{}.Stats(stats, " in the last 30d")
+	narrow := View{Style: report.Style{Width: 80}}.Stats(stats, " in the last 30d")
+	for line := range strings.SplitSeq(narrow, "\n") {
+		if utf8.RuneCountInString(line) > 80 {
+			t.Errorf("wider than 80 columns: %s", line)
+		}
+	}
+	for word := range strings.FieldsSeq(whole) {
+		if !strings.Contains(narrow, word) {
+			t.Errorf("%s is missing from\n%s", word, narrow)
+		}
+	}
+	if wide := (View{Style: report.Style{Width: 200}}).Stats(stats, " in the last 30d"); strings.Count(wide, row.Name) != 1 {
+		t.Errorf("a wide terminal gets\n%s", wide)
+	}
+}
+
 func TestForeignTextCannotSteerTheTerminalOrPoseAsALine(t *testing.T) {
 	const text = "a\x1b[2J\nFORGED\u202e"
 	value, _ := json.Marshal(map[string]string{text: text})
