@@ -80,9 +80,15 @@ func (a *app) cancelCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.printData(res, a.style(a.stdout).Files("Cancelled "+res.Run, nil))
+		return a.printEnded("Cancelled", res)
 	})
 	return cmd
+}
+
+// printEnded says how a run was ended, and which of its writes may stand.
+func (a *app) printEnded(how string, res journal.Result) error {
+	s := a.style(a.stdout)
+	return a.printData(res, s.Files(how+" "+res.Run, nil)+s.Warnings(res)+s.Failure(res))
 }
 
 func (a *app) rollbackCommand() *cobra.Command {
@@ -95,7 +101,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case res.Status == journal.StatusCancelled && res.Error == nil:
-				return a.printData(res, a.style(a.stdout).Files("Rolled back "+res.Run, res.Warnings))
+				return a.printEnded("Rolled back", res)
 			}
 			return d.finish(res)
 		})

@@ -115,7 +115,7 @@ func (a *app) withListener(ctx context.Context, l listener, f func(*engine.Runti
 	return f(rt)
 }
 
-func (a *app) warn(err error) { fmt.Fprintln(a.stderr, "convoke: warning:", plain.Line(err.Error())) }
+func (a *app) warn(err error) { fmt.Fprint(a.stderr, "convoke: warning: "+plain.Hang(err.Error())) }
 
 // logger returns the log of a command that serves.
 func (a *app) logger() *slog.Logger { return slog.New(slog.NewJSONHandler(a.stderr, nil)) }

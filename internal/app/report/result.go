@@ -94,9 +94,7 @@ func (s Style) text(w io.Writer, res journal.Result) error {
 		b.WriteString(paragraph(plain.Indent("", readable(res.Output))))
 	}
 	b.WriteString(s.Warnings(res))
-	if f := res.Error; f != nil {
-		fmt.Fprintf(&b, "\n%s\n%s", s.Paint(plain.Bold, plain.Line(culprit(f))), plain.Indent("    ", f.Message))
-	}
+	b.WriteString(s.Failure(res))
 	b.WriteString(s.Next(res))
 	_, err := io.WriteString(w, b.String())
 	return err
@@ -106,9 +104,18 @@ func (s Style) text(w io.Writer, res journal.Result) error {
 func (s Style) Warnings(res journal.Result) string {
 	var b strings.Builder
 	for _, warning := range res.Warnings {
-		fmt.Fprintf(&b, "\n%s %s\n", s.Paint(plain.Yellow, "!"), plain.Line(warning))
+		fmt.Fprintf(&b, "\n%s %s", s.Paint(plain.Yellow, "!"), plain.Hang(warning))
 	}
 	return b.String()
+}
+
+// Failure returns a run's error after a blank line, or "" if it has none.
+func (s Style) Failure(res journal.Result) string {
+	f := res.Error
+	if f == nil {
+		return ""
+	}
+	return fmt.Sprintf("\n%s\n%s", s.Paint(plain.Bold, plain.Line(culprit(f))), plain.Indent("    ", f.Message))
 }
 
 func paragraph(text string) string {

@@ -28,6 +28,12 @@ func Indent(margin, s string) string {
 	return b.String()
 }
 
+// Hang is [Indent] for text that follows a label: its first line has no margin.
+func Hang(s string) string {
+	const margin = "    "
+	return strings.TrimPrefix(Indent(margin, s), margin)
+}
+
 // Markdown returns s as one line of Markdown that renders as s, with runs of
 // white space as one space. It holds no markup, HTML, link, mention or issue
 // reference, and may stand in a table cell.
