@@ -118,6 +118,9 @@ func (c *console) readFailure(v visit, r *runView) (err error) {
 	}
 	r.Outdated = c.Runtime.Outdated(v.Context(), r.result)
 	r.Error, err = r.trace.Failure(v.Context(), c.Runtime.Store(), r.Root.Attempts[len(r.Root.Attempts)-1])
+	if r.Error == nil && r.Stalled == "" { // no attempt has failed, as when a rollback was cancelled
+		r.Error = &journal.Failure{Message: pii.Mask(r.result.Error.Message)}
+	}
 	if r.Error != nil && r.trace.Span(r.Error.Step) != nil {
 		r.Failed = r.Error.Step
 	}

@@ -116,6 +116,30 @@ func TestALongFailureIsShownWhole(t *testing.T) {
 	c.page("/runs/"+run+"/span?key=front-desk/front-desk", `id="attempts"`, end)
 }
 
+func TestAnUndoIsNotShownAsASecondCall(t *testing.T) {
+	s := newSite(t, nil, newStore(t))
+	charge := record.ToolIntent{Tool: "charge"}
+	s.record("undone", journal.StatusCancelled,
+		event(journal.Started, journal.Tool, "call", charge),
+		event(journal.Started, journal.Undo, "call/undo", charge))
+	s.signIn(adminToken).page("/runs/undone", "<span>charge</span>", "<span>undo of charge</span>")
+}
+
+func TestACancelledRollbackSaysThatWritesMayStand(t *testing.T) {
+	s := newSite(t, nil, newStore(t))
+	s.record("half", journal.StatusWaiting, event(journal.Resumed, "", "", record.Resumption{Rollback: true}))
+	c := s.signIn(adminToken)
+	c.send("/runs/half/cancel", url.Values{})
+	c.page("/runs/half", "status cancelled", "the rollback was cancelled, so some writes may still stand")
+}
+
+func TestAWarningKeepsItsLines(t *testing.T) {
+	s := newSite(t, nil, newStore(t))
+	gap := record.Note{Kind: record.NoteGap, Message: "ship failed:\n<b>No carrier."}
+	s.record("partial", journal.StatusDone, event(journal.Noted, "", "ship", gap))
+	s.signIn(adminToken).page("/runs/partial", `<div class="prose">ship failed:`+"\n&lt;b&gt;No carrier.")
+}
+
 func TestTimeGoesOnDuringACall(t *testing.T) {
 	store := newStore(t)
 	s := newSite(t, nil, store)
