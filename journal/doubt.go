@@ -77,7 +77,7 @@ func (l *looseEnds) warnings() (warnings []string) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(l.made)) {
 		if slices.ContainsFunc(l.failedTries, key.Within) {
-			const warning = "The undo of %s at %s did not finish, so that write may still stand. Roll the run back to undo it."
+			const warning = "The write of %s at %s may still stand, since its saga did not finish undoing. A rollback undoes it if its tool has an undo."
 			warnings = append(warnings, fmt.Sprintf(warning, l.made[key], key))
 		}
 	}

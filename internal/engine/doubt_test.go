@@ -3,6 +3,7 @@ package engine_test
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/convoke/convoke"
 	"github.com/convoke/convoke/journal"
@@ -37,6 +38,28 @@ func TestALostIdempotentWriteThatANewRuleHoldsUpIsInDoubt(t *testing.T) {
 		crashed := under("").crash(store, "w", func(e journal.Event) bool { return e.Kind == journal.Finished && e.Op == journal.Tool })
 		under(rule).did(crashed.res, nil).resume().asks(journal.InDoubt).answer(journal.OptionDone).is(journal.StatusDone)
 		w.saw(t, "pay rent")
+	}
+}
+
+func TestALostIdempotentWriteIsSentAgainOnlyWhileItsKeyIsRemembered(t *testing.T) {
+	for pause, sent := range map[time.Duration]int{time.Hour: 2, 24 * time.Hour: 1} {
+		inBubble(t, func(t *testing.T) {
+			w := new(world)
+			store := newFrailStore(t)
+			s := tellWith(t, agrees(), convoke.Options{
+				Store:       store,
+				Definitions: files("-- workflows/w.yaml\ninput: {task: string}\nsteps:" + payRent),
+				Tools:       []tool.Tool{w.tool("pay", tool.Write, tool.Idempotent())},
+			})
+			s.crash(store, "w", func(e journal.Event) bool { return e.Kind == journal.Finished && e.Op == journal.Tool })
+			time.Sleep(pause)
+			if s.resume(); sent == 1 {
+				s.asks(journal.InDoubt).answer(journal.OptionDone)
+			}
+			if s.is(journal.StatusDone); len(w.log) != sent {
+				t.Errorf("after %s the effects were %q", pause, w.log)
+			}
+		})
 	}
 }
 

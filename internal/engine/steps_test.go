@@ -168,7 +168,7 @@ func TestARunThatIsCancelledWhileASagaUndoesSaysThatWritesStand(t *testing.T) {
 	s := tell(t, workflow(trip), agrees(), w.tool("book", tool.Write, w.undo()), w.tool("pay", tool.Write))
 	s.run("w", nil).asks(journal.InDoubt)
 	err := s.Cancel(t.Context(), s.res.Run)
-	if s.did(s.Result(t.Context(), s.res.Run)); err != nil || !strings.Contains(encode(s.res.Warnings), "The undo of book") {
+	if s.did(s.Result(t.Context(), s.res.Run)); err != nil || !strings.Contains(encode(s.res.Warnings), "The write of book") {
 		t.Errorf("the cancellation gave %v, and the warnings are %q", err, s.res.Warnings)
 	}
 	s.did(s.Rollback(t.Context(), s.res.Run)).asks(journal.InDoubt).answer("retry").is(journal.StatusCancelled)
@@ -193,7 +193,7 @@ func TestACancelBetweenTwoUndosNamesTheWriteThatStands(t *testing.T) {
 		s = tell(t, workflow(trip), agrees(), w.tool("book", tool.Write, undo), w.tool("pay", tool.Write))
 		s.run("w", nil, convoke.WithID("r")).is(journal.StatusCancelled)
 		w.saw(t, "book flight", "book hotel", "pay card", "undo hotel")
-		if len(s.res.Warnings) != 1 || !strings.Contains(s.res.Warnings[0], "The undo of book") {
+		if len(s.res.Warnings) != 1 || !strings.Contains(s.res.Warnings[0], "The write of book") {
 			t.Errorf("the flight stands, and the warnings are %q", s.res.Warnings)
 		}
 		if s.did(s.Rollback(t.Context(), "r")); len(s.res.Warnings) > 0 {

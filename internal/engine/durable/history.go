@@ -77,6 +77,9 @@ func (t *attempts[I, T]) recall() (err error) {
 			return otherWork(t.scope, string(t.Op))
 		}
 		t.next.Last = new(t.intent)
+		for earlier := last; earlier != nil && earlier.started != nil; earlier = earlier.before {
+			t.next.Since = earlier.started.Time
+		}
 	}
 	if last.finished != nil {
 		t.outcome, err = journal.Decode[record.Outcome[T]](*last.finished)

@@ -58,6 +58,8 @@ type Attempt[I any] struct {
 	// Last without Failure means that its outcome is unknown.
 	Last    *I
 	Failure *journal.Failure
+	// Since is when the first attempt started, if an earlier process made it and this one has made none.
+	Since time.Time
 }
 
 // Once returns the result that the journal holds for s. If there is none, it

@@ -229,14 +229,17 @@ func (c *call) doubtful(last record.ToolIntent) bool {
 }
 
 // needsLook reports whether a person must say what became of the lost attempt before a.
-// That includes an idempotent write which the gate no longer lets through: to refuse,
-// deny or change it would hide that it may have happened.
+// That includes an idempotent write whose key may be forgotten, and one which the gate no
+// longer lets through: to refuse, deny or change it would hide that it may have happened.
 func (c *call) needsLook(ctx context.Context, a durable.Attempt[record.ToolIntent]) (bool, error) {
 	if c.doubtful(*a.Last) || c.doubtAbout(a.N-1).Asked() {
 		return true, nil
 	}
 	if !c.unsure || !c.makesWrite() || c.approvalOf(a.N).Asked() {
 		return false, nil
+	}
+	if !a.Since.IsZero() && time.Since(a.Since) > keyLife {
+		return true, nil
 	}
 	d, err := c.verdict(ctx)
 	approved := a.Last.Decision == record.Approved && !c.newlyRepeated(*a.Last)

@@ -15,7 +15,12 @@ import (
 	"github.com/convoke/convoke/tool"
 )
 
-const retryPause = 500 * time.Millisecond
+const (
+	retryPause = 500 * time.Millisecond
+	// keyLife is how long a service is trusted to remember an idempotency key. Many forget
+	// it after a day, which is just when a daily job comes back to a run that was cut off.
+	keyLife = 12 * time.Hour
+)
 
 // apply counts the attempts whose outcome is unknown. The count starts again once
 // a person has looked at the call.
