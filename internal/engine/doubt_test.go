@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -74,6 +75,28 @@ func TestAWriteThatAnOptionalStepLeftInDoubtNeedsApprovalElsewhere(t *testing.T)
 		s.answer(journal.OptionStop).asks(journal.Approval)
 		w.saw(t, "pay rent", "pay rent", "pay gas")
 		s.answer(journal.OptionApprove).is(journal.StatusDone)
+	})
+}
+
+func TestAWriteInDoubtDoesNotHoldUpTheSameWriteOfASibling(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		recovers := time.Now().Add(10 * time.Second)
+		w := &world{trouble: func(string) error {
+			if time.Now().Before(recovers) {
+				return tool.ErrUnknown
+			}
+			return nil
+		}}
+		slow := tool.Func("wait", "Wait.", tool.Read, func(context.Context, struct{}) (string, error) {
+			time.Sleep(time.Until(recovers))
+			return "", nil
+		})
+		s := tell(t, workflow(`
+  - parallel:
+      - {tool: pay, with: {what: rent}}
+      - steps: [{tool: wait}, {tool: pay, with: {what: rent}}]`), agrees(), w.tool("pay", tool.Write, tool.Idempotent()), slow)
+		s.run("w", nil).asks(journal.InDoubt)
+		w.saw(t, "pay rent", "pay rent", "pay rent") // the first branch tries twice
 	})
 }
 

@@ -92,6 +92,19 @@ func (s Scope) Asked() bool {
 	return t.questions[s.key] != nil
 }
 
+// Stopped reports whether the request at s has the answer "stop".
+func (s Scope) Stopped() bool {
+	t := s.run.requests
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	q := t.questions[s.key]
+	if q == nil || q.answered == nil {
+		return false
+	}
+	a, _ := journal.Decode[journal.Answer](*q.answered) // Ask reports the error
+	return a.Option == journal.OptionStop
+}
+
 // A requestTable matches a run's requests with their answers. It also counts the
 // branches that are running, so it knows when the whole run has to wait.
 type requestTable struct {

@@ -32,13 +32,13 @@ func (c *call) unlessRepeated(d guard.Decision) guard.Decision {
 	return d
 }
 
-// inDoubtElsewhere reports whether another call of the same write was put to a person, and
-// is still in doubt. A run goes on past such a call if it is in an optional step.
-// A call that nobody was asked about is only under way.
+// inDoubtElsewhere reports whether a person has stopped another call of the same write, and
+// so left it in doubt. A run goes on past such a call if it is in an optional step.
+// A sibling's call that is under way, or waits for its answer, is a write of its own.
 func (c *call) inDoubtElsewhere() bool {
 	for key, attempts := range c.memory.unsureLike(c.intent) {
 		for n := 1; n <= attempts && key != c.scope.Key(); n++ {
-			if c.scope.At(key).Sub(numbered("doubt", n)).Asked() {
+			if c.scope.At(key).Sub(numbered("doubt", n)).Stopped() {
 				return true
 			}
 		}
