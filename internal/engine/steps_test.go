@@ -131,7 +131,9 @@ func TestRollbackUndoesAFinishedRunAndAFailedUndoGoesToAPerson(t *testing.T) {
 	}
 }
 
-func TestARollbackAsksAnewAboutAnUndoThatASagaLeftInDoubt(t *testing.T) {
+// tripWithAnUndoInDoubt runs a trip whose payment is declined, and whose first undo then fails.
+func tripWithAnUndoInDoubt(t *testing.T) (*story, *world) {
+	t.Helper()
 	w := new(world)
 	failures := map[string]error{"pay card": errors.New("declined"), "undo hotel": errors.New("closed")}
 	w.trouble = func(effect string) error {
@@ -140,6 +142,11 @@ func TestARollbackAsksAnewAboutAnUndoThatASagaLeftInDoubt(t *testing.T) {
 	}
 	s := tell(t, workflow(trip), agrees(), w.tool("book", tool.Write, w.undo()), w.tool("pay", tool.Write))
 	s.run("w", nil).asks(journal.InDoubt)
+	return s, w
+}
+
+func TestARollbackAsksAnewAboutAnUndoThatASagaLeftInDoubt(t *testing.T) {
+	s, w := tripWithAnUndoInDoubt(t)
 	s.did(s.Rollback(t.Context(), s.res.Run)).asks(journal.InDoubt).answer("retry").is(journal.StatusCancelled)
 	w.saw(t, "book flight", "book hotel", "pay card", "undo hotel", "undo hotel", "undo flight")
 }
@@ -159,14 +166,7 @@ func TestARollbackThatWasCancelledIsNoSuccessAndCanBeTakenUp(t *testing.T) {
 }
 
 func TestARunThatIsCancelledWhileASagaUndoesSaysThatWritesStand(t *testing.T) {
-	w := new(world)
-	failures := map[string]error{"pay card": errors.New("declined"), "undo hotel": errors.New("closed")}
-	w.trouble = func(effect string) error {
-		defer delete(failures, effect)
-		return failures[effect]
-	}
-	s := tell(t, workflow(trip), agrees(), w.tool("book", tool.Write, w.undo()), w.tool("pay", tool.Write))
-	s.run("w", nil).asks(journal.InDoubt)
+	s, _ := tripWithAnUndoInDoubt(t)
 	err := s.Cancel(t.Context(), s.res.Run)
 	if s.did(s.Result(t.Context(), s.res.Run)); err != nil || !strings.Contains(encode(s.res.Warnings), "The write of book") {
 		t.Errorf("the cancellation gave %v, and the warnings are %q", err, s.res.Warnings)

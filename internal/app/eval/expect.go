@@ -170,8 +170,8 @@ func (f *facts) noteProgram(created journal.Event) error {
 	if err != nil {
 		return err
 	}
-	var program spec.Program
-	if err := json.Unmarshal([]byte(creation.Program), &program); err != nil {
+	program, err := spec.DecodeProgram([]byte(creation.Program))
+	if err != nil {
 		return err
 	}
 	f.tools = slices.Concat(f.tools, program.Tools, program.Uses, []string{spec.SkillTool})

@@ -189,7 +189,7 @@ func (n *Notifier) resend(q journal.Query, before time.Time) error {
 		if len(run.UnsentAlerts) == 0 {
 			continue
 		}
-		for e, err := range store.Events(n.ctx, run.Run, 0) {
+		for e, err := range store.Outline(n.ctx, run.Run) {
 			if err == nil && e.Time.Before(before) && slices.Contains(run.UnsentAlerts, e.AlertSubject()) {
 				e, err = e.Unpack(n.ctx, store, run.Run)
 				if err == nil {

@@ -56,8 +56,6 @@ type Request struct {
 	// PathStyles and FormStyles say how the parts of Path, by index, and the fields of a form are written.
 	PathStyles map[int]openapi.Style    `json:"path_styles,omitempty"`
 	FormStyles map[string]openapi.Style `json:"form_styles,omitempty"`
-	// BodyStyle is the style of a whole form. Only a run that an older version stored has one.
-	BodyStyle openapi.Style `json:"body_style,omitempty"`
 }
 
 // A Param is a header, or a parameter of a query. It is not sent if its value is null.

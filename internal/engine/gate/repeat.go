@@ -38,7 +38,7 @@ func (c *call) unlessRepeated(d guard.Decision) guard.Decision {
 func (c *call) inDoubtElsewhere() bool {
 	for key, attempts := range c.memory.unsureLike(c.intent) {
 		for n := 1; n <= attempts && key != c.scope.Key(); n++ {
-			if c.scope.At(key).Sub(numbered("doubt", n)).Stopped() {
+			if doubtAt(c.scope.At(key), n).Stopped() {
 				return true
 			}
 		}

@@ -46,7 +46,10 @@ func (c *call) again(ctx context.Context, f *journal.Failure) bool {
 func (c *call) idempotent() bool { return c.tool.Idempotent && c.undoes == nil }
 
 // doubtAbout returns the position at which a person is asked whether the nth attempt happened.
-func (c *call) doubtAbout(n int) durable.Scope { return c.scope.Sub(numbered("doubt", n)) }
+func (c *call) doubtAbout(n int) durable.Scope { return doubtAt(c.scope, n) }
+
+// doubtAt is [call.doubtAbout] for the call at s.
+func doubtAt(s durable.Scope, n int) durable.Scope { return s.Sub(numbered("doubt", n)) }
 
 // breaker names the service behind the call. A web tool has one for each host.
 func (c *call) breaker() breaker.Key {

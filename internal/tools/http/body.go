@@ -56,7 +56,7 @@ func (t template) encodeBody(body any) ([]byte, string, error) {
 	}
 	var all fields
 	for _, name := range slices.Sorted(maps.Keys(object)) {
-		if err := all.add(name, object[name], cmp.Or(t.FormStyles[name], t.BodyStyle)); err != nil {
+		if err := all.add(name, object[name], t.FormStyles[name]); err != nil {
 			return nil, "", err
 		}
 	}

@@ -8,18 +8,15 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/gofrs/flock"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/tools/mcp"
-	"github.com/convoke/convoke/internal/tools/sandbox/sandboxtest"
 	"github.com/convoke/convoke/tool"
 )
 
@@ -99,14 +96,7 @@ func TestACallEndsAtItsDeadlineAndItsServerGoesOn(t *testing.T) {
 }
 
 func TestACancelledWriteReturnsOnlyOnceItsServerIsGone(t *testing.T) {
-	m := plain(t)
-	sandboxtest.Need(t, "flock")
-	r := connect(t, m, spec.Server{Command: "flock", Args: []string{"alive", sandboxtest.Self(t), "serve", "stubborn"}}, mcp.Options{}, nil)
-	alive := flock.New(filepath.Join(m.Project, "alive"))
-	defer alive.Close()
-	if gone, _ := alive.TryLock(); gone {
-		t.Fatal("the server holds no lock")
-	}
+	r, alive := connectStubborn(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer time.AfterFunc(100*time.Millisecond, cancel).Stop()
 	_, err := r.call(ctx, "hang", "{}")

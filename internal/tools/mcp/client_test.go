@@ -209,15 +209,22 @@ func TestAWriteThatTimesOutEndsItsServer(t *testing.T) {
 	}
 }
 
-func TestAStubbornServerBehindAWrapperEndsOnClose(t *testing.T) {
+// connectStubborn starts a stubborn server behind a wrapper, which holds the lock alive until it is gone.
+func connectStubborn(t *testing.T) (*rig, *flock.Flock) {
+	t.Helper()
 	m := plain(t)
 	sandboxtest.Need(t, "flock")
 	r := connect(t, m, spec.Server{Command: "flock", Args: []string{"alive", sandboxtest.Self(t), "serve", "stubborn"}}, mcp.Options{}, nil)
 	alive := flock.New(filepath.Join(m.Project, "alive"))
-	defer alive.Close()
+	t.Cleanup(func() { _ = alive.Close() })
 	if gone, _ := alive.TryLock(); gone {
 		t.Fatal("the server holds no lock")
 	}
+	return r, alive
+}
+
+func TestAStubbornServerBehindAWrapperEndsOnClose(t *testing.T) {
+	r, alive := connectStubborn(t)
 	r.Close()
 	if gone, err := alive.TryLock(); !gone {
 		t.Errorf("the server is still running: %v", err)
