@@ -108,7 +108,8 @@ func (p *player) Generate(_ context.Context, r *model.Request) (model.Reply, err
 	if p.recording == nil {
 		t, found := p.script.Take(strings.ToLower(r.Agent), newest(r))
 		if !found {
-			return p.diverge(key, fmt.Sprintf("the script has no reply left for %s at %s", r.Agent, key))
+			const advice = "Add one to script in case.yaml. If the case passed before an upgrade, see Convoke's CHANGELOG.md."
+			return p.diverge(key, fmt.Sprintf("the script has no reply left for %s at %s\n  %s", r.Agent, key, advice))
 		}
 		return t.Reply(r)
 	}

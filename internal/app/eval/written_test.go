@@ -116,7 +116,7 @@ func TestABadCaseSaysWhatIsWrong(t *testing.T) {
 	}
 	const agent = "run: a\ninput: Go.\ndefinitions: {agents/a.md: \"---\\ntools: [read]\\n---\\nWork.\"}\n"
 	for text, want := range map[string]string{
-		"script: {a: []}\nexpect: ['true']":                                      "no reply left for a",
+		"script: {a: []}\nexpect: ['true']":                                      "no reply left for a at a/a/turn-1\n        Add one to script",
 		"script: {a: [{say: x}]}\nexpect: ['nonsense(']":                         "cannot evaluate",
 		"script: {a: [{say: x}]}\nexpect: ['!calls.exists(c, c.name == \"x\")']": "cannot evaluate",
 		"script: {a: [{say: x}]}\nexpect: ['status != \"faild\"']":               "cannot evaluate",
