@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"path/filepath"
 	"strings"
 
@@ -49,6 +51,9 @@ func (a *app) runCommand() *cobra.Command {
 // readInputFile adds a file to an input: a table as its text, and any other as its document.
 func (a *app) readInputFile(ctx context.Context, file string, typed *engine.TypedInput) error {
 	content, err := a.readFile(ctx, file, engine.MaxInput)
+	if errors.Is(err, fs.ErrNotExist) {
+		return refusef("--input-file: %w", err)
+	}
 	if err != nil {
 		return refusef("--input-file: %w\n  Give it one JSON or YAML map of the input's fields, or a CSV file. Split a longer list over several runs.", err)
 	}
