@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -115,8 +116,18 @@ func (n name) holdsSecret(value string) bool {
 	case n.plural && (len(value) < 8 || !hasDigit(value) || strings.Trim(value, "0123456789_") == ""):
 		return looksRandom(value)
 	}
-	isLabel := isPhrase(value) && mentionsCredential(value) // as in PASSWORD = "password_field"
-	return !isLabel && !isPlaceholder(value) && !isProse(value) && !isPlace(value)
+	return !n.isLabel(value) && !isPlaceholder(value) && !isProse(value) && !isPlace(value)
+}
+
+// isLabel reports whether a value only speaks of a credential, as in PASSWORD = "password_field".
+func (n name) isLabel(value string) bool {
+	if !isPhrase(value) || !mentionsCredential(value) {
+		return false
+	}
+	// People choose passwords such as open-sesame-key, so a password's label must say "password" or have a sign other than a hyphen.
+	saysPassword := slices.ContainsFunc(words(value), func(w string) bool { return oneOf(w, " password passwords passwd passphrase pwd pw ") })
+	hasSign := strings.ContainsFunc(value, func(r rune) bool { return r != '-' && !unicode.IsLetter(r) })
+	return n.kind != kindPassword || saysPassword || hasSign
 }
 
 // secretsIn returns the credentials in a literal under this name, which is at text[s.Start:s.End].

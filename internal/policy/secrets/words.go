@@ -98,12 +98,15 @@ func distinctive(value string) bool {
 const (
 	credentialWords = " password passwords passwd pass passphrase pwd pw secret secrets key keys apikey token tokens credential credentials auth "
 	// One of these makes a placeholder of any phrase.
-	placeholderWords = " example changeme changeit placeholder dummy fake sample redacted masked todo tbd replace insert xxx xxxx "
+	placeholderWords = " example changeme changeit placeholder dummy redacted todo tbd xxx xxxx "
+	// These make a placeholder of a phrase that ends in what is wanted, as your-stripe-key does.
+	standInWords = " your fake sample masked replace insert "
 	// These ask for a value, as in change-me, but a passphrase may have them too.
-	promptWords = " your my change hidden here enter "
+	promptWords = " my change hidden here enter "
 	// These say nothing either way.
-	fillerWords = " a an the me it this to in is of for with please goes put set own real new api db id app client access production prod "
-	plainWords  = " true false null nil none undefined empty unset required optional string str bytes text boolean bool number integer " +
+	fillerWords = " a an the me it this to in is of for with one some something random please goes put set own real new " +
+		"api sk db database id app client access production prod "
+	plainWords = " true false null nil none undefined empty unset required optional string str bytes text boolean bool number integer " +
 		"object unknown default test testing admin root user guest postgres mysql redis foo bar foobar baz value name include omit " +
 		"same origin basic bearer enabled disabled invalid missing unused ignored varchar "
 )
@@ -140,25 +143,39 @@ func mentionsCredential(value string) bool {
 	return slices.ContainsFunc(words(value), func(w string) bool { return oneOf(w, credentialWords) })
 }
 
-// asksForValue tells words such as your-key-here from a passphrase such as KeepMySecret.
+// asksForValue tells words such as your-key-here from a passphrase such as open-sesame-key.
+// One word of the writer's own makes a passphrase, unless the others say that it only names a credential.
 func asksForValue(phrase string) bool {
-	all := words(phrase)
-	asking := 0
-	others := 0
-	for _, w := range all {
+	asks := false
+	hasOwnWord := false
+	for _, w := range words(phrase) {
 		switch {
 		case oneOf(w, placeholderWords):
 			return true
-		case oneOf(w, promptWords), oneOf(w, credentialWords):
-			asking++
+		case oneOf(w, standInWords), oneOf(w, promptWords), oneOf(w, credentialWords):
+			asks = true
 		case !oneOf(w, fillerWords) && !oneOf(w, plainWords):
-			others++
+			hasOwnWord = true
 		}
 	}
+	return asks && (!hasOwnWord || namesCredential(phrase))
+}
+
+// namesCredential reports whether a phrase says which credential is to go in its
+// place, as REPORTING_DB_PASSWORD, your-azure-client-id and stripe_key_goes_here do.
+func namesCredential(phrase string) bool {
 	if !strings.ContainsAny(phrase, " _-.") { // people run a passphrase's words together, and seldom a placeholder's
-		return asking > 0 && others == 0
+		return false
 	}
-	return asking > others || all[0] == "your" || oneOf(all[len(all)-1], credentialWords)
+	all := words(phrase)
+	last := all[len(all)-1]
+	if slices.ContainsFunc(all, func(w string) bool { return oneOf(w, standInWords) }) {
+		return oneOf(last, credentialWords) || oneOf(last, " id name value string here ")
+	}
+	if last == "here" {
+		return mentionsCredential(phrase)
+	}
+	return oneOf(last, credentialWords) && phrase == strings.ToUpper(phrase)
 }
 
 // isFilledIn reports whether a value in a vendor's form is only a manual's filling, such as sk_test_yourkeyhere.
