@@ -205,6 +205,7 @@ func TestTheFaultsUnderAnySchemaHaveOneVoiceAndOneOrder(t *testing.T) {
 		"level":{"enum":[1,2]},
 		"tags":{"type":"array","items":{"maxLength":1},"uniqueItems":true},
 		"only":{"properties":{"name":{}},"additionalProperties":{"not":{}}},
+		"envs":{"type":"array","items":{"$ref":"#/properties/env"}},
 		"env":{"propertyNames":{"maxLength":1}}},
 		"$defs":{"a b":{"type":"object","properties":{"street":{"type":"string"},"city":{"type":"string"}},
 			"required":["city"],"additionalProperties":false}}}`)))
@@ -217,7 +218,10 @@ func TestTheFaultsUnderAnySchemaHaveOneVoiceAndOneOrder(t *testing.T) {
 		`{"level":3}`:        {`level: cannot be 3. It can be 1, 2.`},
 		`{"level":"1"}`:      {`level: cannot be "1". Write it without quotes.`},
 		`{"only":{"nam":1}}`: {`only: unknown field "nam". The fields are name. Did you mean "name"?`},
-		`{"env":{"ab":1}}`:   {`no field can be named "ab"`},
+		`{"env":{"ab":1}}`:   {`env: no field can be named "ab"`},
+		`{"envs":[{"ab":1},{},{"cd":1}],"level":3}`: {
+			`level: cannot be 3. It can be 1, 2.`, `envs[0]: no field can be named "ab"`, `envs[2]: no field can be named "cd"`,
+		},
 		`{"tags":[0,1,"aa",3,4,5,6,7,8,"bb","cc","dd","ee",0]}`: {
 			"tags: items at 0 and 13 are equal", tooLong("2"), tooLong("9"), tooLong("10"), tooLong("11"),
 		},
@@ -251,6 +255,39 @@ func TestATreeOfTaggedChoicesIsReadOnce(t *testing.T) {
 			tree := strings.Repeat(`{"op":"not","args":[`, depth) + leaf + strings.Repeat("]}", depth)
 			if got := outcome(c.Validate(value(tree))); !strings.HasPrefix(got, want) {
 				t.Errorf("%s, %s: got %s", union, leaf, got)
+			}
+		}
+	}
+}
+
+func TestTheCheckOfATreeOfUntaggedChoicesEnds(t *testing.T) {
+	const (
+		args    = `"properties":{"args":{"type":"array","items":{"$ref":"#/$defs/tree"}}}`
+		choices = `[{` + args + `,"required":["a"]},{` + args + `,"required":["b"]}]`
+		tree    = `{"$ref":"#/$defs/tree"}`
+		refusal = "the value takes too many steps to check"
+	)
+	nest := func(depth int, leaf string) any {
+		return value(strings.Repeat(`{"b":1,"args":[`, depth) + leaf + strings.Repeat("]}", depth))
+	}
+	for _, union := range []string{"oneOf", "anyOf"} {
+		defs := `"$defs":{"tree":{"` + union + `":` + choices + `}}`
+		c := must(FromSchema([]byte(`{"allOf":[` + tree + `],` + defs + `}`)))
+		negated := must(FromSchema([]byte(`{"not":{"allOf":[` + tree + `]},` + strings.ReplaceAll(defs, `"required":["a"]`, `"not":{}`) + `}`)))
+		for _, check := range []struct {
+			contract *Contract
+			value    any
+			want     string
+		}{
+			{c, nest(40, `{"b":1}`), refusal},
+			{c, nest(1000, `{}`), refusal},
+			{negated, nest(40, `{"b":1}`), refusal},
+			{c, nest(12, `{"b":1}`), `{"args":[`},
+			{c, nest(12, `{}`), "fits none of its choices"},
+			{c, nest(1, strings.Repeat(`{"b":1},`, 50_000)+`{"a":1}`), `{"args":[`},
+		} {
+			if got := outcome(check.contract.Validate(check.value)); !strings.HasPrefix(got, check.want) {
+				t.Errorf("%s: got %.200s, want %s", union, got, check.want)
 			}
 		}
 	}

@@ -76,8 +76,8 @@ func (e explainer) faults(err *jsonschema.ValidationError) (faults []fault) {
 		fields = []string{k.Prop}
 	case *kind.DependentRequired:
 		fields = []string{k.Prop}
-	case *kind.PropertyNames: // the library goes on to write over this error's location
-		return []fault{{ValidationError: &jsonschema.ValidationError{ErrorKind: k}, field: k.Property}}
+	case *kind.PropertyNames:
+		fields = []string{k.Property}
 	}
 	for _, field := range fields {
 		faults = append(faults, fault{err, field, e.rank(append(slices.Clip(err.InstanceLocation), field))})

@@ -19,7 +19,7 @@ func (c *Contract) Validate(v any) (any, error) {
 		return nil, err
 	}
 	v = withoutNulls(v, c.Type())
-	err = validator.Validate(v)
+	err = validator.steps.validate(validator.schema, v)
 	if refusal, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
 		return nil, explainer{validator.written, c.Type(), v}.problems(refusal)
 	}

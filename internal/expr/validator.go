@@ -11,6 +11,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 )
 
 // schemaAddress is the name under which the library is given a schema. Nothing is
@@ -20,9 +21,10 @@ const schemaAddress = "https://json-schema.org/contract"
 
 // A validator is a schema as the library has compiled it.
 type validator struct {
-	*jsonschema.Schema
+	schema *jsonschema.Schema
 	// written is the schema as it was written, from which errors take their hints.
 	written *node
+	steps   stepLimit
 }
 
 func newValidator(root *node) (*validator, error) {
@@ -62,7 +64,27 @@ func newValidator(root *node) (*validator, error) {
 		checkTagFirst(part.AnyOf)
 		checkTagFirst(part.OneOf)
 	}
-	return &validator{compiled, root}, nil
+	v := &validator{schema: compiled, written: root}
+	for _, part := range parts {
+		v.steps.count(part)
+		if part.PropertyNames != nil {
+			part.Extensions = append(part.Extensions, fieldNames{part.PropertyNames})
+			part.PropertyNames = nil
+		}
+	}
+	return v, nil
+}
+
+// fieldNames checks propertyNames in place of the library, which writes over the location of that error.
+type fieldNames struct{ schema *jsonschema.Schema }
+
+func (f fieldNames) Validate(at *jsonschema.ValidatorContext, v any) {
+	fields, _ := v.(map[string]any)
+	for name := range fields {
+		if f.schema.Validate(name) != nil {
+			at.AddError(&kind.PropertyNames{Property: name})
+		}
+	}
 }
 
 // A translator writes a schema as the library takes it. It keeps only the keywords
