@@ -49,28 +49,3 @@ func findKubernetesData(text string) (spans []Span) {
 	}
 	return spans
 }
-
-// addKubernetesEntries adds to found what is to be masked of the Secrets in a plain JSON
-// value. listed says that v is among the items of a SecretList, which do not give their kind.
-func addKubernetesEntries(found map[secretEntry]bool, v any, listed bool) {
-	switch v := v.(type) {
-	case []any:
-		for _, item := range v {
-			addKubernetesEntries(found, item, listed)
-		}
-	case map[string]any:
-		for section, content := range v {
-			if !listed && v["kind"] != "Secret" {
-				addKubernetesEntries(found, content, v["kind"] == "SecretList")
-				continue
-			}
-			entries, _ := content.(map[string]any)
-			for key, value := range entries {
-				text, _ := value.(string)
-				if e := (secretEntry{key, text}); e.isSecretIn(section) {
-					found[e] = true
-				}
-			}
-		}
-	}
-}

@@ -160,13 +160,11 @@ func noiseAt(text string, at int) int {
 // Value masks the strings and keys of a plain JSON value, reading each string
 // together with its key. It does not change v, and the result may share parts with it.
 func (m *Masker) Value(v any) any {
-	inSecrets := map[secretEntry]bool{}
-	addKubernetesEntries(inSecrets, v, false)
-	masked, changed := rewrite("", v, func(key, text string) string {
-		if inSecrets[secretEntry{key, text}] {
+	masked, changed := rewrite(position{}, v, func(at position, text string) string {
+		if (secretEntry{at.key, text}).isSecretIn(at.section) {
 			return m.mask(text, func(text string) []Span { return append(m.find(text), Span{0, len(text), kindKubernetes}) })
 		}
-		return m.field(key, text)
+		return m.field(at.key, text)
 	})
 	if !changed {
 		return masked
@@ -178,7 +176,7 @@ func (m *Masker) Value(v any) any {
 			found.addForm(e.value, e.kind)
 		}
 	}
-	masked, _ = rewrite("", masked, func(_, text string) string { return m.mask(text, found.find) })
+	masked, _ = rewrite(position{}, masked, func(_ position, text string) string { return m.mask(text, found.find) })
 	return masked
 }
 
@@ -203,17 +201,39 @@ func (m *Masker) field(key, text string) string {
 	})
 }
 
-// rewrite returns a plain JSON value with f applied to its strings and keys. f
-// is told the key that a string stands under. What does not change is shared.
-func rewrite(key string, v any, f func(key, text string) string) (_ any, changed bool) {
+// A position says what a part of a plain JSON value stands under.
+type position struct {
+	key string
+	// owner is the Kubernetes kind of the object that has the key, if it gives one.
+	owner string
+	// section is the key of a Kubernetes Secret under which that object stands, such as "data".
+	section string
+}
+
+// inside returns the position of a field of the object that stands at p.
+func (p position) inside(object map[string]any, key string) position {
+	field := position{key: key}
+	field.owner, _ = object["kind"].(string)
+	switch p.owner {
+	case "Secret":
+		field.section = p.key
+	case "SecretList": // its items do not give their kind
+		field.owner = "Secret"
+	}
+	return field
+}
+
+// rewrite returns a plain JSON value with f applied to its strings and keys.
+// What does not change is shared.
+func rewrite(at position, v any, f func(at position, text string) string) (_ any, changed bool) {
 	switch x := v.(type) {
 	case string:
-		if text := f(key, x); text != x {
+		if text := f(at, x); text != x {
 			return text, true
 		}
 	case []any:
 		for i, item := range x {
-			if item, ok := rewrite(key, item, f); ok {
+			if item, ok := rewrite(at, item, f); ok {
 				if !changed {
 					x = slices.Clone(x)
 				}
@@ -223,16 +243,16 @@ func rewrite(key string, v any, f func(key, text string) string) (_ any, changed
 		}
 		return x, changed
 	case map[string]any:
-		return rewriteObject(x, f)
+		return rewriteObject(at, x, f)
 	}
 	return v, false
 }
 
-func rewriteObject(in map[string]any, f func(key, text string) string) (_ any, changed bool) {
+func rewriteObject(at position, in map[string]any, f func(at position, text string) string) (_ any, changed bool) {
 	out := in
 	for _, key := range slices.Sorted(maps.Keys(in)) { // in order, so that a value's kind never depends on chance
-		v, valueChanged := rewrite(key, in[key], f)
-		name := f("", key)
+		v, valueChanged := rewrite(at.inside(in, key), in[key], f)
+		name := f(position{}, key)
 		if !valueChanged && name == key {
 			continue
 		}

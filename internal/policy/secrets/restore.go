@@ -65,14 +65,14 @@ func (m *Masker) RestoreJSON(text string) string {
 // RestoreValue is [Masker.Restore] for the strings and keys of a plain JSON
 // value. It does not change v.
 func (m *Masker) RestoreValue(v any) any {
-	restored, _ := rewrite("", v, func(_, text string) string { return m.Restore(text) })
+	restored, _ := rewrite(position{}, v, func(_ position, text string) string { return m.Restore(text) })
 	return restored
 }
 
 // MasksOf returns the masks and redactions in the strings and keys of a plain
 // JSON value, each once.
 func MasksOf(v any) (masks []string) {
-	rewrite("", v, func(_, text string) string {
+	rewrite(position{}, v, func(_ position, text string) string {
 		for _, s := range Masks(text) {
 			masks = append(masks, text[s.Start:s.End])
 		}
@@ -86,7 +86,7 @@ func MasksOf(v any) (masks []string) {
 // masked again. source is the text of f's own constants.
 func (m *Masker) Compute(v any, source string, f func(any) (any, error)) (any, error) {
 	onMasks, maskedErr := f(v)
-	restored, changed := rewrite("", v, func(_, text string) string { return m.Restore(text) })
+	restored, changed := rewrite(position{}, v, func(_ position, text string) string { return m.Restore(text) })
 	if !changed {
 		return onMasks, maskedErr
 	}
@@ -100,7 +100,7 @@ func (m *Masker) Compute(v any, source string, f func(any) (any, error)) (any, e
 		return onMasks, nil
 	}
 	var harmless strings.Builder
-	rewrite("", []any{source, v, onMasks}, func(_, text string) string {
+	rewrite(position{}, []any{source, v, onMasks}, func(_ position, text string) string {
 		harmless.WriteString(text + "\n")
 		return text
 	})
@@ -118,7 +118,7 @@ func (m *Masker) conceal(result any, masks []string, harmless string) any {
 	for word := range strings.FieldsFuncSeq(harmless, partsWords) {
 		words[word] = true
 	}
-	concealed, _ := rewrite("", result, func(_, text string) string {
+	concealed, _ := rewrite(position{}, result, func(_ position, text string) string {
 		text = m.mask(text, m.expected.find)
 		return m.mask(text, func(text string) (spans []Span) {
 			for _, s := range wordsBetweenMasks(text) {
