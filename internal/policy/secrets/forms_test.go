@@ -184,6 +184,7 @@ func TestOneWordDoesNotMakeAPassphraseAPlaceholder(t *testing.T) {
 		"smtp://ann:your_gmail_app_password@host",
 		"https://app:stripe_key_goes_here@host",
 		"mysql://root:database_password@db",
+		"mysql://root:not-a-real-password@db",
 		`bigPass = []byte("PASS")`,
 		`FORGOT_PASSWORD = "forgot-password"`,
 		`WRONG_PASSWORD = "auth.invalid_credentials"`,

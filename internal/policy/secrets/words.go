@@ -104,7 +104,7 @@ const (
 	// These ask for a value, as in change-me, but a passphrase may have them too.
 	promptWords = " my change hidden here enter "
 	// These say nothing either way.
-	fillerWords = " a an the me it this to in is of for with one some something random please goes put set own real new " +
+	fillerWords = " a an the me it this to in is no not of for with one some something random please goes put set own real new " +
 		"api sk db database id app client access production prod "
 	plainWords = " true false null nil none undefined empty unset required optional string str bytes text boolean bool number integer " +
 		"object unknown default test testing admin root user guest postgres mysql redis foo bar foobar baz value name include omit " +
