@@ -196,6 +196,12 @@ func (f *Finding) placeAt(name string, lines []line) {
 	f.Code = codeOf(lines)
 }
 
+func (f *Finding) losePlace() {
+	f.Line = 0
+	f.EndLine = 0
+	f.Anchored = false
+}
+
 func codeOf(lines []line) string {
 	const longest = 4000
 	texts := make([]string, len(lines))

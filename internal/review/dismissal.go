@@ -114,12 +114,12 @@ func (d Dismissal) isForTwin(f Finding, all []Finding) bool {
 // separateTwins is for a dismissed finding and another that were on two lines that read the same.
 // Once one line is mended or deleted, both are found on the other. The finding whose line
 // is gone then loses its place, so that neither is taken for the other.
-func (r *Review) separateTwins() {
-	for _, own := range r.entries {
+func (r *Review) separateTwins(entries []*entry) {
+	for _, own := range entries {
 		if !r.hasDismissal(own) {
 			continue
 		}
-		for _, twin := range r.entries {
+		for _, twin := range entries {
 			if !own.hasMet(twin) || r.hasDismissal(twin) {
 				continue
 			}
@@ -128,9 +128,7 @@ func (r *Review) separateTwins() {
 				lost = twin
 				twin.Code = "" // as for any finding whose code is gone
 			}
-			lost.Line = 0
-			lost.EndLine = 0
-			lost.Anchored = false
+			lost.losePlace()
 		}
 	}
 }
@@ -139,11 +137,11 @@ func (r *Review) hasDismissal(e *entry) bool {
 	return slices.ContainsFunc(r.dismissals, func(d Dismissal) bool { return d.Key == e.Key })
 }
 
-// hasMet reports whether two of the critics' findings have come to the same code from different lines.
+// hasMet reports whether two findings have come to the same code from different lines.
 func (e *entry) hasMet(other *entry) bool {
-	areCarried := e.isCarried() && other.isCarried()
+	areAlike := e.program == "" || sameIssue(e.Issue, other.Issue) // critics use other words each time
 	areTogether := e.Anchored && e.File == other.File && e.Line == other.Line && e.Code == other.Code
-	return areCarried && areTogether && e.formerLine != other.formerLine
+	return areAlike && areTogether && e.formerLine != other.formerLine
 }
 
 func sameIssue(a, b string) bool {

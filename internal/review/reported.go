@@ -112,30 +112,91 @@ func (r *Review) report(program, source, whyFixed string, found []Finding) {
 			earlier = append(earlier, e)
 		}
 	}
-	for _, f := range found {
+	for _, e := range earlier {
+		r.followResult(e, found)
+	}
+	r.separateTwins(earlier)
+	repeated := r.match(earlier, found)
+	for i, f := range found {
 		f.Critics = []string{source}
 		f.restOn(Reported)
-		isAlike := func(e *entry) bool { return squeeze(e.Code) == squeeze(f.Code) && sameIssue(e.Issue, f.Issue) }
-		i := slices.IndexFunc(earlier, func(e *entry) bool { return e.File == f.File && isAlike(e) })
-		if i < 0 && f.Anchored { // its file may have a new name
-			i = slices.IndexFunc(earlier, func(e *entry) bool { return isAlike(e) && r.index.isGone(e.File) })
-		}
-		if i < 0 {
+		e := repeated[i]
+		if e == nil {
 			r.add(f).program = program
 			continue
 		}
-		f.ID = earlier[i].ID
-		f.Key = earlier[i].Key
-		f.Earlier = earlier[i].Earlier
-		earlier[i].Finding = f
-		earlier[i].state = standing
-		earlier[i].dismissal = nil
-		earlier = slices.Delete(earlier, i, i+1)
+		f.ID = e.ID
+		f.Key = e.Key
+		f.Earlier = e.Earlier
+		e.Finding = f
+		e.state = standing
+		e.dismissal = nil
 	}
 	for _, e := range earlier {
-		e.state = fixed
-		e.dismissal = nil
-		e.Reason = whyFixed
+		// Without its own finding, a dismissal would cover every line that reads the same.
+		staysDismissed := e.dismissal != nil && !e.Anchored && slices.ContainsFunc(found, e.isAlike)
+		if !staysDismissed && !slices.Contains(repeated, e) {
+			e.state = fixed
+			e.dismissal = nil
+			e.Reason = whyFixed
+		}
 	}
 	r.applyDismissals()
+}
+
+// followResult moves a program's earlier finding to where its line is now, as for a critic's.
+// If it is dismissed and the program no longer reports that line, it loses its place.
+func (r *Review) followResult(e *entry, found []Finding) {
+	if !e.Anchored || e.Code == "" {
+		return
+	}
+	now := e.Finding
+	now.Quote = now.Code
+	r.index.follow(&now)
+	r.index.moveBelow(&now, e.formerAbove)
+	if now.Code != e.Code {
+		return
+	}
+	e.Line = now.Line
+	e.EndLine = now.EndLine
+	isSameLine := e.formerAbove != "" && r.index.above(e.File, e.Line) == e.formerAbove
+	isReported := slices.ContainsFunc(found, func(f Finding) bool { return f.File == e.File && f.Line == e.Line })
+	if r.hasDismissal(e) && isSameLine && !isReported {
+		e.losePlace()
+	}
+}
+
+// match returns, for each result, the earlier finding that it repeats, or nil.
+func (r *Review) match(earlier []*entry, found []Finding) []*entry {
+	inFile := func(e *entry, f Finding) bool { return e.File == f.File }
+	isRenamed := func(e *entry, f Finding) bool { return f.Anchored && r.index.isGone(e.File) }
+	surestFirst := []func(*entry, Finding) bool{
+		func(e *entry, f Finding) bool { return e.Line == f.Line && inFile(e, f) },
+		inFile,
+		func(e *entry, f Finding) bool { return e.Line == f.Line && isRenamed(e, f) },
+		isRenamed,
+	}
+	repeated := make([]*entry, len(found))
+	left := slices.Clone(earlier)
+	for _, fits := range surestFirst {
+		for i, f := range found {
+			if repeated[i] != nil {
+				continue
+			}
+			at := slices.IndexFunc(left, func(e *entry) bool {
+				hasLostLine := r.hasDismissal(e) && !e.Anchored && f.Anchored
+				return fits(e, f) && e.isAlike(f) && !hasLostLine
+			})
+			if at >= 0 {
+				repeated[i] = left[at]
+				left = slices.Delete(left, at, at+1)
+			}
+		}
+	}
+	return repeated
+}
+
+// isAlike reports whether f makes e's complaint about the same code.
+func (e *entry) isAlike(f Finding) bool {
+	return squeeze(e.Code) == squeeze(f.Code) && sameIssue(e.Issue, f.Issue)
 }

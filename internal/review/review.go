@@ -201,6 +201,7 @@ func (r *Review) Begin(s *Subject, tree *Tree) ([]string, error) {
 // carryAll brings the findings so far into a new round. Dismissals are applied
 // afresh, since they lapse when the code changes.
 func (r *Review) carryAll() {
+	var carried []*entry
 	for _, e := range r.entries {
 		if e.state == dismissed && e.dismissal != nil {
 			e.state = standing
@@ -208,9 +209,10 @@ func (r *Review) carryAll() {
 		}
 		if e.isCarried() {
 			r.carry(e)
+			carried = append(carried, e)
 		}
 	}
-	r.separateTwins()
+	r.separateTwins(carried)
 	r.applyDismissals()
 	if r.rounds == 1 {
 		r.expectDismissed()
@@ -220,6 +222,7 @@ func (r *Review) carryAll() {
 // carry finds a standing finding again in a new version, and picks its hearing.
 func (r *Review) carry(e *entry) {
 	r.index.follow(&e.Finding)
+	r.index.moveBelow(&e.Finding, e.formerAbove)
 	if r.rounds > 1 {
 		e.revised = len(r.edits.paths) > 0
 		e.firm = e.firm && !r.edits.paths[e.File]
