@@ -83,7 +83,7 @@ func (s *Subject) newSecrets(found []Finding, quoted []string) (kept []Finding) 
 	firstNames := s.firstNames()
 	histories := s.secretHistories(firstNames)
 	for secret, h := range histories {
-		if !h.introduced || h.gain < 0 {
+		if !h.introduced || h.gain < 0 || h.removedFirst {
 			harmless[secret.mask] = true
 		}
 	}
@@ -96,9 +96,7 @@ func (s *Subject) newSecrets(found []Finding, quoted []string) (kept []Finding) 
 		}
 		reported[secret] = true
 		if histories[secret].gain == 0 {
-			f.Line = 0
-			f.EndLine = 0
-			f.Anchored = false
+			f.losePlace()
 			f.Fix = "A later patch takes it out, but it stays in the history. Rewrite those commits. If it was ever pushed, revoke it."
 		}
 		kept = append(kept, f)
@@ -109,17 +107,20 @@ func (s *Subject) newSecrets(found []Finding, quoted []string) (kept []Finding) 
 // A secretInFile is a secret's mask, with the first name of a file that holds it.
 type secretInFile struct{ file, mask string }
 
-// A secretHistory is what the patches of a change do to a secret in one file. It does
-// not depend on their order, since git show puts the newest first.
+// A secretHistory is what the patches of a change do to a secret in one file.
 type secretHistory struct {
 	// gain is how many more copies are added than removed.
 	gain int
 	// introduced says that some patch adds a copy and removes none.
 	introduced bool
+	// removedFirst says that a patch removes a copy which no earlier one has added, so the
+	// base has it. It is set only if their order is known.
+	removedFirst bool
 }
 
 func (s *Subject) secretHistories(firstNames map[string]string) map[secretInFile]secretHistory {
 	histories := map[secretInFile]secretHistory{}
+	inOrder := s.isOldestFirst()
 	for _, f := range s.changed {
 		added := f.countMasks('+')
 		removed := f.countMasks('-')
@@ -134,6 +135,7 @@ func (s *Subject) secretHistories(firstNames map[string]string) map[secretInFile
 			secret := secretInFile{firstNames[f.path], mask}
 			h := histories[secret]
 			h.gain -= copies
+			h.removedFirst = h.removedFirst || inOrder && h.gain < 0
 			histories[secret] = h
 		}
 	}

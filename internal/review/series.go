@@ -1,11 +1,22 @@
 package review
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // A series is the patches that change one path, from some patch on.
 type series struct {
 	first *file
 	rest  *series
+}
+
+// isOldestFirst reports whether the patches are sure to be in the order in which they were
+// made. Those of git format-patch are, and it starts each with a fixed date. git show and
+// git log may put the newest first.
+func (s *Subject) isOldestFirst() bool {
+	first, _, _ := strings.Cut(s.diff, "\n")
+	return strings.HasPrefix(first, "From ") && strings.Contains(first, "Mon Sep 17 00:00:00 2001")
 }
 
 // laterPatches returns the patches that follow each file and have its path.
