@@ -16,10 +16,6 @@ type place struct {
 	span
 }
 
-// packageFiles mark a folder in which an analyser may have run by itself.
-const packageFiles = "go.mod package.json pyproject.toml setup.py Cargo.toml pom.xml build.gradle build.gradle.kts " +
-	"composer.json Gemfile mix.exs pubspec.yaml Package.swift main.tf"
-
 // analysedPaths returns the project's files that each path in a report may stand for.
 // The likely ones suppose that the analyser ran in one folder that has all the paths, and
 // where it was started if that does. The others are possible too, since it may have run in several.
@@ -29,11 +25,16 @@ func (x *index) analysedPaths(a Analysis) (likely, others map[string][]string) {
 	relative := map[string]bool{}
 	for _, d := range a.Results {
 		switch _, seen := likely[d.File]; {
-		case d.File == "":
-		case !d.WasAbsolute && !path.IsAbs(d.File):
+		case d.File == "", seen:
+		case d.WasAbsolute && x.exists(d.File):
+			likely[d.File] = []string{d.File}
+		case d.WasAbsolute:
+		case strings.HasPrefix(d.File, "../") && x.exists(path.Join(a.Folder, d.File)):
+			likely[d.File] = []string{path.Join(a.Folder, d.File)}
+		case strings.HasPrefix(d.File, "../") || path.IsAbs(d.File):
+			likely[d.File], others[d.File] = x.fromOutside(d.File)
+		default:
 			relative[d.File] = true
-		case !seen:
-			likely[d.File] = x.fromTop(d.File)
 		}
 	}
 
@@ -63,16 +64,12 @@ func (x *index) analysedPaths(a Analysis) (likely, others map[string][]string) {
 			switch {
 			case isBest[folder]:
 				likely[name] = append(likely[name], folder+name)
-			case !hasAll(start) || strings.HasPrefix(folder, start) && x.isPackage(folder): // most reports that fit the start were made there
+			case !hasAll(start) || strings.HasPrefix(folder, start): // a report that fits the start was made there or below
 				others[name] = append(others[name], folder+name)
 			}
 		}
 	}
 	return likely, others
-}
-
-func (x *index) isPackage(folder string) bool {
-	return slices.ContainsFunc(strings.Fields(packageFiles), func(name string) bool { return x.exists(folder + name) })
 }
 
 // foldersWith returns the folders from which each of some paths leads to a file, such as
@@ -92,18 +89,23 @@ func (x *index) foldersWith(names map[string]bool) map[string][]string {
 	return folders
 }
 
-// fromTop returns the file that a path names from the project's top, or nil. An analyser
-// in a container puts folders of its own before that.
-func (x *index) fromTop(name string) []string {
+// fromOutside returns the files that a path may stand for, if it starts with ".." or with the
+// folders of a container. The longest end of it that names a file decides. The likely file has
+// that path from the project's top, and the others have it from a folder.
+func (x *index) fromOutside(name string) (likely, others []string) {
 	isAbsolute := path.IsAbs(name)
-	for !x.exists(name) {
+	for likely == nil && len(others) == 0 {
 		folder, rest, more := strings.Cut(name, "/")
-		if !isAbsolute || !more || isDependency(folder) {
-			return nil
+		if !more || isDependency(folder) || !isAbsolute && folder != ".." {
+			break
 		}
 		name = rest
+		if x.exists(name) {
+			likely = []string{name}
+		}
+		others = x.endingIn(name)
 	}
-	return []string{name}
+	return likely, others
 }
 
 func (x *index) exists(name string) bool {
