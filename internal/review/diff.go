@@ -49,7 +49,7 @@ func ParseDiff(text string, marked []string, bulk func(name string) string) (*Su
 		switch {
 		case isGenerated[name] && isGenerated[read.from]: // what was source before is read
 			read.skip = generated
-			read.onlyMoved = false
+			read.textless = false
 		case bulk != nil && bulk(name) != "" && bulk(read.from) != "" && (f.IsBinary || isUTF16(f)):
 			read.skip = bulk(name)
 		case f.IsBinary && !f.IsDelete && namedAsSource(name):
@@ -253,7 +253,7 @@ func newFile(f *gitdiff.File) *file {
 		link:        cmp.Or(f.NewMode, f.OldMode) == unidiff.SymlinkMode,
 		modeChanged: changesMode(f),
 	}
-	out.onlyMoved = len(f.TextFragments) == 0 && !f.IsBinary && (f.IsRename || f.IsCopy || changesMode(f))
+	out.textless = len(f.TextFragments) == 0 && !f.IsBinary && (f.IsNew || f.IsDelete || f.IsRename || f.IsCopy || changesMode(f))
 	if f.IsRename {
 		out.from = f.OldName
 	}

@@ -38,7 +38,8 @@ type Result struct {
 	// Unchanged lists those of them that the last round did not have to read again.
 	Unchanged []string `json:"unchanged,omitempty"`
 	Skipped   []Skip   `json:"skipped"`
-	// Moved lists the skipped files that were only renamed, copied or given a new mode.
+	// Moved lists the skipped files that critics hear of all the same: those that are
+	// renamed, copied, deleted, given a new mode, or new and empty.
 	Moved []string `json:"moved,omitempty"`
 	// FailOn is the least severity that blocks. Empty means P0.
 	FailOn Severity `json:"fail_on,omitempty"`
@@ -76,7 +77,7 @@ func (r *Review) Result() Result {
 		res.Unchanged = r.unchanged()
 		for _, f := range s.skipped {
 			res.Skipped = append(res.Skipped, Skip{f.path, f.skip})
-			if f.onlyMoved && s.facts(f.path).Bulk == "" {
+			if facts := s.facts(f.path); (f.textless || facts.Notable) && facts.Bulk == "" {
 				res.Moved = append(res.Moved, f.path)
 			}
 		}

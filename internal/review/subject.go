@@ -42,8 +42,8 @@ type file struct {
 	hunks []hunk
 
 	isNew, deleted, binary, executable, link, modeChanged, notUTF8 bool
-	// onlyMoved says that it belongs in [Result.Moved].
-	onlyMoved bool
+	// textless says that it is added, deleted, renamed, copied or given a new mode, and that no text changes.
+	textless bool
 	// endsBare says that the new version is shown to have no final newline.
 	endsBare bool
 }

@@ -139,7 +139,7 @@ func NewSurvey(s *Subject, tree *Tree, o SurveyOptions) (*Survey, error) {
 			src.functions = functionsIn(src.lines)
 			sources = append(sources, src)
 		case facts.Bulk == "" && f.skip != generated:
-			facts.Notable = f.deleted || f.from != f.path || f.modeChanged
+			facts.Notable = f.textless || f.deleted || f.from != f.path || f.modeChanged
 		}
 		survey.Files[f.path] = facts
 		if !isLeftOut(bulk.byPath(f)) {
