@@ -195,7 +195,7 @@ func (a *application) plan(ctx context.Context, changes []difference) ([]replace
 		applied[name] = true
 	}
 	var plan []replacement
-	var conflicts []string
+	var conflicts, leftOut []string
 	for _, f := range files {
 		if isBinaryConflict(f.recorded.after.data) {
 			return nil, fmt.Errorf("nothing was applied, because the run's branches disagree about %s, and it holds only a note of that\n"+
@@ -205,11 +205,17 @@ func (a *application) plan(ctx context.Context, changes []difference) ([]replace
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("merging %s: %w", f.path, err)
+		case !clean && f.sparse && f.recorded.after.mode == absent:
+			leftOut = append(leftOut, f.path)
 		case !clean:
 			conflicts = append(conflicts, f.path)
 		case !merged.equal(f.disk):
 			plan = append(plan, replacement{f.path, f.disk, merged})
 		}
+	}
+	if len(leftOut) > 0 {
+		return nil, fmt.Errorf("nothing was applied, because the run deletes %q, which your sparse checkout leaves out\n"+
+			"  Bring in each one's folder with git sparse-checkout add FOLDER, or use apply --branch NAME", leftOut)
 	}
 	if len(conflicts) == 0 {
 		conflicts = a.obstructed(plan)

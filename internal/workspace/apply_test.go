@@ -268,7 +268,10 @@ func TestApplyDoesNotHalfMoveAFileThatASparseCheckoutLeavesOut(t *testing.T) {
 	command(t, w, func(c *gittest.Repo) { c.Remove("out/b").Write("in/b", "1") })
 
 	_, err := s.Apply(t.Context(), start, start, w.State())
-	wantError(t, err, "out/b", "--branch")
+	wantError(t, err, "out/b", "git sparse-checkout add", "--branch")
+	if strings.Contains(err.Error(), "your own edits") {
+		t.Errorf("the user has made no edit, and the error is: %v", err)
+	}
 	wantFiles(t, os.DirFS(r.Dir), "in/a", "1")
 
 	r.Git("sparse-checkout", "add", "out")
