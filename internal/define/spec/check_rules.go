@@ -16,9 +16,11 @@ import (
 // were written to stop. matters says whether to look at a rule that is about these tools.
 func (l *linker) checkRules(matters func(tools []string) bool) {
 	all := []guard.Rules{l.program.Guard}
+	inProject := map[string]bool{l.Settings.projectsGuard: true} // by a file's name
 	for _, a := range l.agents {
 		if a != nil {
 			all = append(all, a.Guard)
+			inProject[a.file.String()] = a.file.isProjects()
 			l.addAgentTools(delegatePrefix, a.Delegates)
 			l.addAgentTools(handoffPrefix, a.Handoffs)
 		}
@@ -26,13 +28,15 @@ func (l *linker) checkRules(matters func(tools []string) bool) {
 	for _, w := range l.workflows {
 		if w != nil {
 			all = append(all, w.Guard)
+			inProject[w.file.String()] = w.file.isProjects()
 		}
 	}
 	for _, g := range all {
-		for _, rule := range slices.Concat(g.Forbidden, g.RequireApproval, g.AlwaysAllow) {
-			l.checkRule(rule, matters)
+		for _, rule := range g.AlwaysAllow {
+			l.checkRule(rule, false, matters)
 		}
 		for _, rule := range slices.Concat(g.Forbidden, g.RequireApproval) {
+			l.checkRule(rule, inProject[sourcePos(rule.Source).File], matters)
 			if rule.Command != "" && matters(l.tools.ruled(rule)) {
 				l.checkCommand(rule)
 			}
@@ -61,7 +65,9 @@ func (l *linker) mayBeForOtherAgents(rule guard.Rule) bool {
 	})
 }
 
-func (l *linker) checkRule(rule guard.Rule, matters func(tools []string) bool) {
+// checkRule reports a rule that matches no tool, or whose condition fits none. guardsProject says
+// that it forbids or asks, and was written for this project alone. Then a misspelling is an error.
+func (l *linker) checkRule(rule guard.Rule, guardsProject bool, matters func(tools []string) bool) {
 	names := l.tools.ruled(rule)
 	if len(names) > 0 {
 		if matters(names) {
@@ -76,14 +82,50 @@ func (l *linker) checkRule(rule guard.Rule, matters func(tools []string) bool) {
 	for _, t := range l.tools {
 		words = append(words, t.tags...)
 	}
+	report := l.warnf
 	hint := "It has no effect until a tool has that name or tag."
 	if near := expr.Nearest(rule.Tool, words); near != "" {
 		hint = fmt.Sprintf("Did you mean %q?", near)
 		names = l.tools.ruled(guard.Rule{Tool: near})
 	}
-	if matters(names) {
-		l.warnf(sourcePos(rule.Source), hint, "the rule %q matches no tool", rule.Tool)
+	if meant := l.misspelt(rule.Tool, words); guardsProject && meant != "" {
+		report = l.errorf
+		hint = fmt.Sprintf("Did you mean %q? For a tool that is yet to come, write %q.", meant, rule.Tool+"*")
+		names = l.tools.ruled(guard.Rule{Tool: meant})
 	}
+	if matters(names) {
+		report(sourcePos(rule.Source), hint, "the rule %q matches no tool", rule.Tool)
+	}
+}
+
+// misspelt returns the word of which a rule's name is clearly a misspelling, or "". A glob never
+// is. Nor is any name in a project with an MCP server, as a rule may take its tools by their short names.
+func (l *linker) misspelt(name string, words []string) string {
+	name = strings.ToLower(name)
+	_, builtIn := builtinTools()[name] // but not configured
+	hasServer := len(l.Settings.Config.MCP)+len(l.Settings.leftOutServers) > 0
+	if builtIn || hasServer || strings.ContainsAny(name, `*?[{\`) {
+		return ""
+	}
+	for _, word := range words {
+		if oneSlipApart(name, strings.ToLower(word)) {
+			return word
+		}
+	}
+	return ""
+}
+
+// oneSlipApart reports whether a and b differ at most by one letter that is added, dropped
+// or changed, or by two neighbours that are swapped.
+func oneSlipApart(a, b string) bool {
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	swapped := len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
+	return swapped || len(a) <= 1 && len(b) <= 1
 }
 
 // checkWhen reports a condition that fits the arguments of none of its tools. Unless the rule

@@ -104,7 +104,7 @@ func TestAgentsAreCheckedAgainstEachOther(t *testing.T) {
 			[]string{"c nests 2 levels deep"}},
 		"a smaller critic": {files{"critic.md": agent("output: review", "model: small"), "a.yaml": "steps: [{verify: {artifact: x, critics: [critic], maker: maker}}]"},
 			[]string{"warning: the critic critic is on a smaller tier"}},
-		"a rule for no tool":         {files{"a.md": agent(), "guard.yaml": "forbidden: [shel, local_file_write, 'WEB_*']"}, []string{"guard.yaml:1: warning: the rule \"shel\" matches no tool\n  Did you mean \"shell\"?"}},
+		"a rule for no tool":         {files{"a.md": agent(), "guard.yaml": "forbidden: [shell_exec, local_file_write, 'WEB_*']"}, []string{"guard.yaml:1: warning: the rule \"shell_exec\" matches no tool\n  Did you mean \"shell\"?"}},
 		"a rule for several tools":   {files{"a.md": agent(), "guard.yaml": "forbidden: [{tool: 'g*', when: args.nope == 'a'}]"}, []string{"warning: when fits the arguments of none"}},
 		"a verdict that cannot pass": {files{"a.md": agent(), "j.md": agent("output: {verdict: boolean}"), "guard.yaml": "output: [{agent: j, then: block}]"}, []string{"that can be pass"}},
 		"a backspace":                {files{"a.md": agent(), "guard.yaml": `output: [{match: "\bX\b", then: block}]`}, []string{"use single quotes"}},
@@ -113,6 +113,35 @@ func TestAgentsAreCheckedAgainstEachOther(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			wantProblems(t, team(c.files).library().Check("a", tiers(), nil).Problems, c.want...)
 		})
+	}
+}
+
+func TestAMisspeltRuleKeepsARunFromStarting(t *testing.T) {
+	const tools = "tools: {charge: {run: [pay], outside: true, risk: write, tags: [money]}}\n"
+	const server = "mcp: {gh: {command: gh}}"
+	for _, c := range []struct {
+		config, guard, usersGuard, agent string
+		refused                          bool
+	}{
+		{guard: "require_approval: [chrage]", refused: true},
+		{guard: "require_approval: [{tool: Charges, when: args.cents > 1}]", refused: true},
+		{guard: "require_approval: [mony]", refused: true},
+		{guard: "forbidden: [shel]", refused: true},
+		{agent: "guard: {forbidden: [chargr]}", refused: true},
+		{guard: "always_allow: [chrage]"},
+		{guard: "forbidden: [charge_back, refund, data_delete, web_search, 'charges*', 'charge?']"},
+		{guard: "forbidden: [grap]"}, // the run does not use grep
+		{guard: "forbidden: [charges]", config: server},
+		{usersGuard: "forbidden: [charges]"},
+	} {
+		lib := files{"config.yaml": tools + c.config, "guard.yaml": c.guard, "a.md": agent("tools: [charge, shell]", c.agent)}.library()
+		users := files{"guard.yaml": c.usersGuard}.file("guard.yaml")
+		users.Dir = "/home/me/.config/convoke"
+		lib.Settings.ReadGuard(users)
+		_, problems := lib.Program("a", tiers())
+		if err := problems.Err(); (err != nil) != c.refused || c.refused && !strings.Contains(err.Error(), "matches no tool\n  Did you mean") {
+			t.Errorf("%+v gave %v", c, err)
+		}
 	}
 }
 

@@ -35,6 +35,10 @@ func (f File) Pin() File {
 // String returns the file's name as messages show it.
 func (f File) String() string { return path.Join(f.Dir, f.Path) }
 
+// isProjects reports whether the file is the project's own, and not the user's or Convoke's.
+// Only those are shown without a folder.
+func (f File) isProjects() bool { return f.Dir == "" }
+
 // Stem returns the file's name without its folder and extension.
 func (f File) Stem() string { return strings.TrimSuffix(path.Base(f.Path), path.Ext(f.Path)) }
 

@@ -11,6 +11,9 @@ import (
 // ReadGuard adds the rules of a guard.yaml, and returns its always_allow rules
 // without adding them, since those need trust.
 func (s *Settings) ReadGuard(f File) (allow []guard.Rule) {
+	if f.isProjects() {
+		s.projectsGuard = f.String()
+	}
 	r := reader{&s.GuardProblems, f}
 	r.readFile(r.guardFile(&s.Guard, &allow))
 	return allow

@@ -19,6 +19,8 @@ type Settings struct {
 	Recovery  Recovery
 	Review    review.Settings
 	claude    claudeSettings
+	// projectsGuard is the name of the project's own guard.yaml, if it has one.
+	projectsGuard string
 
 	// The problems are kept apart because not every run needs every file.
 	ConfigProblems, GuardProblems, RecoveryProblems, ReviewProblems, MCPProblems Problems
