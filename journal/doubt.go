@@ -61,7 +61,8 @@ func (l *looseEnds) applyCall(e Event, payload any) {
 	case record.Outcome[record.ToolResult]:
 		if e.Op == Tool {
 			intent, refused := l.calls.Finish(e.Key, p.Error)
-			if !refused && intent.WritesOutside() && !p.Value.Failed {
+			takenOver := intent.Rule == "stands" // it only got the result of an earlier try's write
+			if !refused && !takenOver && intent.WritesOutside() && !p.Value.Failed {
 				l.made[e.Key] = intent.Tool
 			}
 		} else if p.Error == nil {

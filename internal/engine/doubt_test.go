@@ -109,3 +109,34 @@ func TestALostUndoIsInDoubtEvenIfItsToolIsIdempotent(t *testing.T) {
 		w.saw(t, "pay rent", "undo rent")
 	})
 }
+
+func TestALostIdempotentWriteIsNotRetriedUnaskedAfterItsProcessSlept(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		w := &world{trouble: func(string) error {
+			time.Sleep(13 * time.Hour)
+			return tool.ErrUnknown
+		}}
+		s := tell(t, workflow(payRent), agrees(), w.tool("pay", tool.Write, tool.Idempotent()))
+		s.run("w", nil).asks(journal.InDoubt)
+		w.saw(t, "pay rent")
+	})
+}
+
+func TestARerunAsksBeforeAWriteInDoubtWhoseRetryFailed(t *testing.T) {
+	w := new(world).once("pay rent", tool.ErrUnknown)
+	s := tell(t, workflow(payRent), agrees(), w.tool("pay", tool.Write))
+	s.run("w", nil).asks(journal.InDoubt)
+	w.once("pay rent", errors.New("duplicate"))
+	s.answer(journal.OptionRetry).fails(journal.FailTool, "duplicate")
+	s.did(s.Rerun(t.Context(), s.res.Run)).asks(journal.Approval)
+	w.saw(t, "pay rent", "pay rent")
+}
+
+func TestARerunMakesAWriteUnaskedWhoseRetryWasUndone(t *testing.T) {
+	w := new(world).once("pay rent", tool.ErrUnknown)
+	s := tell(t, workflow(payRent), agrees(), w.tool("pay", tool.Write, w.undo()))
+	s.run("w", nil).asks(journal.InDoubt).answer(journal.OptionRetry).is(journal.StatusDone)
+	s.did(s.Rollback(t.Context(), s.res.Run))
+	s.did(s.Rerun(t.Context(), s.res.Run)).is(journal.StatusDone)
+	w.saw(t, "pay rent", "pay rent", "undo rent", "pay rent")
+}

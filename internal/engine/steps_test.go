@@ -212,6 +212,34 @@ func TestACancelWarnsOnlyOnceOfAWriteWithNoUndo(t *testing.T) {
 	}
 }
 
+func TestAWriteThatAResumedSagaTookOverIsStillOneWrite(t *testing.T) {
+	w := new(world)
+	store := newFrailStore(t)
+	dir := t.TempDir()
+	with := func(book tool.Tool) *story {
+		return tellWith(t, agrees(), convoke.Options{Store: store, Dir: dir, Definitions: files(workflow(trip)), Tools: []tool.Tool{book, w.tool("pay", tool.Write)}})
+	}
+	failTwice := func() *story {
+		s := with(w.tool("book", tool.Write))
+		w.once("pay card", errors.New("declined"))
+		s.run("w", nil).fails(journal.FailTool, "declined")
+		w.once("pay card", errors.New("declined"))
+		return s.resume().answer(journal.OptionApprove).fails(journal.FailTool, "declined")
+	}
+
+	s := failTwice()
+	err := s.Cancel(t.Context(), s.res.Run)
+	if s.did(s.Result(t.Context(), s.res.Run)); err != nil || len(s.res.Warnings) != 2 {
+		t.Errorf("the cancellation gave %v, and the warnings for two bookings are %q", err, s.res.Warnings)
+	}
+
+	run := failTwice().res.Run
+	w.log = nil
+	s = with(w.tool("book", tool.Write, w.undo()))
+	s.did(s.Rollback(t.Context(), run))
+	w.saw(t, "undo hotel", "undo flight")
+}
+
 func TestParallelWritersAreMergedAndTheMakerMustResolveConflicts(t *testing.T) {
 	repo := gittest.New(t).Write("a.txt", "old\n")
 	repo.Commit("Start")

@@ -46,6 +46,8 @@ type call struct {
 	// unsure says that one of those attempts may really have had its effect, and was not just
 	// retried after an error. tried says that this process has made an attempt.
 	unsure, tried bool
+	// keySent is when the call was first made, or first since a person last looked at it.
+	keySent time.Time
 	// shown is the summary of the latest request for approval, as it was raised.
 	shown string
 }
@@ -126,6 +128,8 @@ func (c *call) begin(ctx context.Context, a durable.Attempt[record.ToolIntent]) 
 		intent.Text = fmt.Sprintf("%s keeps failing, and is paused for another %s.", c.breaker().Name, cooldown.Round(time.Second))
 		return intent, nil
 	}
+	// Round drops the monotonic reading, which stands still while a machine sleeps.
+	c.keySent = cmp.Or(c.keySent, time.Now().Round(0))
 	return intent, c.Slots.Take(ctx)
 }
 
@@ -153,6 +157,7 @@ func (c *call) decide(ctx context.Context, a durable.Attempt[record.ToolIntent])
 			return intent, err
 		}
 		c.unsure = c.unsure || !c.tried // the journal does not tell the two apart
+		c.keySent = cmp.Or(c.keySent, a.Since)
 		intent.Decision = a.Last.Decision
 		intent.By = a.Last.By
 		ask, err := c.needsLook(ctx, a)
@@ -161,6 +166,7 @@ func (c *call) decide(ctx context.Context, a durable.Attempt[record.ToolIntent])
 		}
 		if ask {
 			c.unsure = false
+			c.keySent = time.Time{}
 			answer, err := c.askInDoubt(ctx, c.doubtAbout(a.N-1), a.Failure)
 			intent.Decision = record.Approved
 			intent.By = answer.By
@@ -238,7 +244,7 @@ func (c *call) needsLook(ctx context.Context, a durable.Attempt[record.ToolInten
 	if !c.unsure || !c.makesWrite() || c.approvalOf(a.N).Asked() {
 		return false, nil
 	}
-	if !a.Since.IsZero() && time.Since(a.Since) > keyLife {
+	if time.Since(c.keySent) > keyLife {
 		return true, nil
 	}
 	d, err := c.verdict(ctx)

@@ -48,7 +48,7 @@ func (m *memory) leave(try journal.Key, w write) {
 	defer m.mu.Unlock()
 	left := m.sagas.left
 	fromEarlierTry := func(l leftover) bool { return l.try != try && l.tryAround(w.key) == try }
-	if w.intent.Rule == standsRule && slices.ContainsFunc(left[callOf(w.intent)], fromEarlierTry) {
+	if w.takenOver() && slices.ContainsFunc(left[callOf(w.intent)], fromEarlierTry) {
 		return // it is that write, and not another
 	}
 	left[callOf(w.intent)] = append(left[callOf(w.intent)], leftover{w, try})

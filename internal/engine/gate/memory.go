@@ -36,12 +36,14 @@ type memory struct {
 	attempt map[journal.Key]int // the number of each outside write's latest attempt
 	failed  map[sameCall]bool   // outside writes
 	written []write             // outside writes that have not been undone, oldest first
-	sagas   sagaMemory
-	reused  map[journal.Key]string // the earlier runs that made the writes of reused steps
-	urls    map[string]bool
-	unread  []string                   // texts whose URLs are not in urls yet
-	files   map[string]model.MediaType // the run's pictures and PDFs, by ID
-	garbled bool                       // whether some result was not UTF-8
+	// questioned holds the outside writes that were put to a person as in doubt, and have not succeeded since.
+	questioned map[journal.Key]record.ToolIntent
+	sagas      sagaMemory
+	reused     map[journal.Key]string // the earlier runs that made the writes of reused steps
+	urls       map[string]bool
+	unread     []string                   // texts whose URLs are not in urls yet
+	files      map[string]model.MediaType // the run's pictures and PDFs, by ID
+	garbled    bool                       // whether some result was not UTF-8
 }
 
 // A sameCall is equal for calls of one tool with the same arguments.
@@ -55,6 +57,9 @@ type write struct {
 	intent record.ToolIntent
 	result string
 }
+
+// takenOver reports whether w only got the result of an earlier write, which a saga could not undo.
+func (w write) takenOver() bool { return w.intent.Rule == standsRule }
 
 // ReadsDiff records that the work at s shows a diff to agents. Like the result
 // of a read, that is text which could steer them.
@@ -73,6 +78,7 @@ func (m *memory) start(c record.Creation, created time.Time) {
 	m.calls = record.NewCalls()
 	m.attempt = map[journal.Key]int{}
 	m.failed = map[sameCall]bool{}
+	m.questioned = map[journal.Key]record.ToolIntent{}
 	m.sagas = sagaMemory{left: map[sameCall][]leftover{}, takers: map[sameCall][]journal.Key{}}
 	m.reused = map[journal.Key]string{}
 	m.urls = map[string]bool{}
@@ -94,6 +100,9 @@ func (m *memory) apply(e journal.Event, payload any) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.steered = m.steered || e.Op == journal.Diff
+	if e.Kind == journal.Asked {
+		m.asked(e.Key)
+	}
 	switch p := payload.(type) {
 	case record.StepIntent:
 		m.reuse(e.Key, p.Reused)
@@ -139,6 +148,14 @@ func (m *memory) offered(list string) {
 	}
 }
 
+// asked records a request, if it is about a write in doubt.
+func (m *memory) asked(request journal.Key) {
+	call := request.Parent()
+	if intent, unsure := m.calls.Unsure[call]; unsure && strings.HasPrefix(request.Base(), doubtName) {
+		m.questioned[call] = intent
+	}
+}
+
 func (m *memory) started(key journal.Key, attempt int, intent record.ToolIntent) {
 	m.calls.Start(key, intent)
 	if intent.WritesOutside() {
@@ -165,6 +182,7 @@ func (m *memory) finished(key journal.Key, out record.Outcome[record.ToolResult]
 	case intent.WritesOutside() && res.Failed:
 		m.failed[callOf(intent)] = true
 	case intent.WritesOutside():
+		delete(m.questioned, key)
 		m.written = append(m.written, write{key, intent, cmp.Or(res.Whole, res.Text)})
 	}
 }
@@ -178,8 +196,10 @@ func Steers(call record.ToolIntent) bool {
 }
 
 // Writes returns the outside writes that have happened, or may have, and were not undone.
+// That includes a write in doubt whose retry failed: its error may be "duplicate".
 func (g *Gate) Writes() map[journal.Key]record.ToolIntent {
-	writes := within(&g.memory, g.memory.calls.Unsure, "")
+	writes := within(&g.memory, g.memory.questioned, "")
+	maps.Copy(writes, within(&g.memory, g.memory.calls.Unsure, ""))
 	for _, w := range g.memory.within("") {
 		writes[w.key] = w.intent
 	}

@@ -20,6 +20,8 @@ const (
 	// keyLife is how long a service is trusted to remember an idempotency key. Many forget
 	// it after a day, which is just when a daily job comes back to a run that was cut off.
 	keyLife = 12 * time.Hour
+	// doubtName begins the last part of the key of each in_doubt request.
+	doubtName = "doubt"
 )
 
 // apply counts the attempts whose outcome is unknown. The count starts again once
@@ -49,7 +51,7 @@ func (c *call) idempotent() bool { return c.tool.Idempotent && c.undoes == nil }
 func (c *call) doubtAbout(n int) durable.Scope { return doubtAt(c.scope, n) }
 
 // doubtAt is [call.doubtAbout] for the call at s.
-func doubtAt(s durable.Scope, n int) durable.Scope { return s.Sub(numbered("doubt", n)) }
+func doubtAt(s durable.Scope, n int) durable.Scope { return s.Sub(numbered(doubtName, n)) }
 
 // breaker names the service behind the call. A web tool has one for each host.
 func (c *call) breaker() breaker.Key {

@@ -30,10 +30,16 @@ func (g *Gate) Undo(ctx context.Context, s durable.Scope, by Caller) error {
 	for _, w := range g.memory.within(s.Key()) {
 		// Only a server can fail to be found. It has no undos, and must not hold up the others.
 		found, _ := g.Toolbox.Find(ctx, []string{w.intent.Tool}, by.Workspace)
-		at := s.At(w.key)
-		if len(found) == 0 || found[0].Undo == nil {
-			at.Note(record.Note{Kind: record.NoteGap, Message: fmt.Sprintf("%s has no undo, so its call at %s stands", w.intent.Tool, w.key)})
+		hasUndo := len(found) > 0 && found[0].Undo != nil
+		if !hasUndo {
 			g.memory.leave(s.Key(), w)
+		}
+		if w.takenOver() {
+			continue // the undo, or the warning, belongs to the call that made the write
+		}
+		at := s.At(w.key)
+		if !hasUndo {
+			at.Note(record.Note{Kind: record.NoteGap, Message: fmt.Sprintf("%s has no undo, so its call at %s stands", w.intent.Tool, w.key)})
 			continue
 		}
 		c := newCall(g, at.Sub("undo"), by, w.intent.Tool, found[0], w.intent.Args)
@@ -63,7 +69,7 @@ func (g *Gate) NamingStanding(key journal.Key, err error) error {
 		return err
 	}
 	named := *f
-	standing := g.memory.within(key)
+	standing := slices.DeleteFunc(g.memory.within(key), write.takenOver)
 	for _, w := range standing[:min(len(standing), most)] {
 		named.Message += fmt.Sprintf("\n  Not undone: %s at %s", w.intent.Tool, w.key)
 	}
