@@ -104,7 +104,7 @@ func (rt *Runtime) Branch(ctx context.Context, run, name string) error {
 type RunOption = engine.RunOption
 
 // WithID names the run. Starting an existing run with the same workflow and
-// input is harmless, and returns that run.
+// input is harmless, and returns that run. An empty id is refused.
 func WithID(id string) RunOption { return engine.WithID(id) }
 
 // WithBudget replaces the run's limit on money. A workflow's own can still narrow it.

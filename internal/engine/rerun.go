@@ -46,7 +46,7 @@ func (rt *Runtime) StartRerun(ctx context.Context, run string, opts ...RunOption
 
 // PlanRerun says what [Runtime.StartRerun] would have a rerun do, and records nothing.
 func (rt *Runtime) PlanRerun(ctx context.Context, run string, opts ...RunOption) ([]RerunStep, error) {
-	d, plan, err := rt.draftRerun(ctx, run, append(slices.Clip(opts), WithID("")))
+	d, plan, err := rt.draftRerun(ctx, run, append(slices.Clip(opts), WithID(NewRunID())))
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -433,4 +434,14 @@ steps: [{tool: stock}]`, promptOf)
 	store := (*engine.Runtime)(j.Runtime).Store() // config.yaml is read when a runtime opens
 	j.story = tellWith(t, thinks(promptOf), convoke.Options{Dir: j.dir, Trust: true, Store: store})
 	j.rerun(first).gives(`{"text": "live"}`)
+}
+
+func TestAnEmptyRunIDStartsNothing(t *testing.T) {
+	w := new(world)
+	s := tell(t, workflow(payRent), agrees(), w.tool("pay", tool.Write))
+	_, err := s.Start(t.Context(), "w", nil, convoke.WithID(""))
+	if !errors.As(err, new(*convoke.RefusedError)) || !strings.Contains(err.Error(), "the run id is empty") {
+		t.Errorf("the start gave %v", err)
+	}
+	w.saw(t)
 }

@@ -30,7 +30,7 @@ const MaxInput = 16 << 20
 type RunOption func(*request)
 
 // WithID names the run. Starting an existing run with the same workflow and
-// input is harmless, and returns that run.
+// input is harmless, and returns that run. An empty id is refused.
 func WithID(id string) RunOption { return func(r *request) { r.id = id } }
 
 // NewRunID returns an id of the kind that a run gets without [WithID].
@@ -69,7 +69,7 @@ type request struct {
 }
 
 func newRequest(opts []RunOption) request {
-	r := request{warn: func(Problem) {}}
+	r := request{id: NewRunID(), warn: func(Problem) {}}
 	for _, opt := range opts {
 		opt(&r)
 	}
@@ -127,7 +127,8 @@ type draft struct {
 func (rt *Runtime) draft(ctx context.Context, revision string, opts []RunOption) (d *draft, err error) {
 	d = &draft{request: newRequest(opts), rt: rt}
 	if d.id == "" {
-		d.id = NewRunID()
+		// An unset variable must not start a new run each time, which would repeat its writes.
+		return nil, errors.New("the run id is empty\n  Check the variable or the command that gives it")
 	}
 	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 	if len(d.id) > 100 || strings.Trim(d.id, letters+"._-") != "" || !strings.Contains(letters, d.id[:1]) {

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -31,10 +30,6 @@ func addStartFlags(cmd *cobra.Command) *startFlags {
 		return nil
 	})
 	flags.Func("run-id", "name the run; the same `ID` and input again continue it", func(id string) error {
-		// An unset shell variable must not start a new run each time, which would repeat its writes.
-		if id == "" {
-			return errors.New("it is empty. Check the variable or the command that gives it")
-		}
 		s.opts = append(s.opts, engine.WithID(id))
 		return nil
 	})

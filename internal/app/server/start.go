@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -55,9 +56,12 @@ func (s *Server) startNamed(ctx context.Context, id string, create func(context.
 	return s.start(ctx, id, create)
 }
 
+// optionalID names a run as its caller did, or else afresh.
+func optionalID(id string) engine.RunOption { return engine.WithID(cmp.Or(id, engine.NewRunID())) }
+
 // startWorkflow records a run, and dispatches it. id and budget may be absent.
 func (s *Server) startWorkflow(ctx context.Context, workflow string, input any, id string, budget *model.USD, opts ...engine.RunOption) (string, error) {
-	opts = append(opts, engine.WithID(id))
+	opts = append(opts, optionalID(id))
 	if budget != nil {
 		limit, err := s.capBudget(ctx, workflow, *budget)
 		if err != nil {
@@ -88,7 +92,7 @@ func (s *Server) rerun(ctx context.Context, of, from, id string, budget *model.U
 		return "", err
 	}
 	return s.startNamed(ctx, id, func(ctx context.Context) (string, error) {
-		run, _, err := s.rt.StartRerun(ctx, of, engine.WithFrom(from), engine.WithID(id), limit)
+		run, _, err := s.rt.StartRerun(ctx, of, engine.WithFrom(from), optionalID(id), limit)
 		return run, err
 	})
 }
@@ -96,7 +100,7 @@ func (s *Server) rerun(ctx context.Context, of, from, id string, budget *model.U
 // fix records a run that mends findings of one of this project's reviews, and dispatches it.
 func (s *Server) fix(ctx context.Context, of string, keys []string, id string) (string, error) {
 	return s.startNamed(ctx, id, func(ctx context.Context) (string, error) {
-		run, _, err := s.rt.StartFix(ctx, of, keys, engine.WithID(id))
+		run, _, err := s.rt.StartFix(ctx, of, keys, optionalID(id))
 		return run, err
 	})
 }
