@@ -176,7 +176,7 @@ func (f *facts) noteProgram(created journal.Event) error {
 	}
 	f.tools = slices.Concat(f.tools, program.Tools, program.Uses, []string{spec.SkillTool})
 	for name := range program.Agents {
-		f.tools = append(f.tools, "delegate_"+name, "handoff_"+name)
+		f.tools = append(f.tools, spec.DelegatePrefix+name, spec.HandoffPrefix+name)
 	}
 	return nil
 }

@@ -21,8 +21,8 @@ func (l *linker) checkRules(matters func(tools []string) bool) {
 		if a != nil {
 			all = append(all, a.Guard)
 			inProject[a.file.String()] = a.file.isProjects()
-			l.addAgentTools(delegatePrefix, a.Delegates)
-			l.addAgentTools(handoffPrefix, a.Handoffs)
+			l.addAgentTools(DelegatePrefix, a.Delegates)
+			l.addAgentTools(HandoffPrefix, a.Handoffs)
 		}
 	}
 	for _, w := range l.workflows {
@@ -61,7 +61,7 @@ func (l *linker) mayBeForOtherAgents(rule guard.Rule) bool {
 	hasReadAll := !slices.ContainsFunc(names, func(name string) bool { return l.linkedAgent(name) == nil })
 	return !hasReadAll && slices.ContainsFunc(names, func(name string) bool {
 		byName := guard.Rule{Tool: rule.Tool}
-		return byName.Touches(tool.Spec{Name: delegatePrefix + name}) || byName.Touches(tool.Spec{Name: handoffPrefix + name})
+		return byName.Touches(tool.Spec{Name: DelegatePrefix + name}) || byName.Touches(tool.Spec{Name: HandoffPrefix + name})
 	})
 }
 

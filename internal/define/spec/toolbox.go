@@ -89,12 +89,12 @@ func reserved(name string) bool {
 
 // An agent calls another through a tool that has one of these before the other's name.
 const (
-	delegatePrefix = "delegate_"
-	handoffPrefix  = "handoff_"
+	DelegatePrefix = "delegate_"
+	HandoffPrefix  = "handoff_"
 )
 
 func callsAgent(name string) bool {
-	return strings.HasPrefix(name, delegatePrefix) || strings.HasPrefix(name, handoffPrefix)
+	return strings.HasPrefix(name, DelegatePrefix) || strings.HasPrefix(name, HandoffPrefix)
 }
 
 func (l *linker) fillToolbox() {
