@@ -289,10 +289,14 @@ func (t table) value(cell string, contract *Contract) (any, error) {
 		v = coerce(want, cell)
 	}
 	v, err := contract.Validate(v)
-	if err != nil && want.Kind.numeric() {
+	switch {
+	case err == nil || !want.Kind.numeric():
+		return v, err
+	case want.Kind == KindInteger:
+		return nil, fmt.Errorf("%w. Write it plainly, as in 1234", err)
+	default:
 		return nil, fmt.Errorf("%w. Write it plainly, as in 1234.5", err)
 	}
-	return v, err
 }
 
 // mayGroupThousands reports whether a number is written as 1.234 is.
