@@ -17,6 +17,8 @@ type name struct {
 	capitals bool
 	// plural says that it holds a list, as API_KEYS does. Each item is judged alone.
 	plural bool
+	// letters is its words run together, such as "lowpass" for LOW_PASS.
+	letters string
 }
 
 // The words of a name, as [oneOf] takes them.
@@ -65,7 +67,7 @@ func readName(text string) name {
 			before = start
 		}
 	}
-	n := name{kind: kindGeneric, capitals: !strings.ContainsFunc(text, unicode.IsLower), plural: plural}
+	n := name{kind: kindGeneric, capitals: !strings.ContainsFunc(text, unicode.IsLower), plural: plural, letters: strings.Join(all, "")}
 	switch {
 	case oneOf(last, " password passwd passphrase passcode requirepass "):
 		n.kind = kindPassword
@@ -123,6 +125,9 @@ func (n name) holdsSecret(value string) bool {
 func (n name) isLabel(value string) bool {
 	if !isPhrase(value) || !mentionsCredential(value) {
 		return false
+	}
+	if strings.Join(words(value), "") == n.letters { // as in LOW_PASS = "lowPass"
+		return true
 	}
 	// People choose passwords such as open-sesame-key, so a password's label must say "password" or have a sign other than a hyphen.
 	saysPassword := slices.ContainsFunc(words(value), func(w string) bool { return oneOf(w, " password passwords passwd passphrase pwd pw ") })

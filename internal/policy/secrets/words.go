@@ -170,7 +170,7 @@ func namesCredential(phrase string) bool {
 	all := words(phrase)
 	last := all[len(all)-1]
 	if slices.ContainsFunc(all, func(w string) bool { return oneOf(w, standInWords) }) {
-		return oneOf(last, credentialWords) || oneOf(last, " id name value string here ")
+		return oneOf(last, credentialWords) || oneOf(last, " id name value string code pat jwt here ")
 	}
 	if last == "here" {
 		return mentionsCredential(phrase)
