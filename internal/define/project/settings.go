@@ -149,7 +149,9 @@ func (p *Project) trusted(untrusted []*settingsFile) *spec.Settings {
 	if len(untrusted) == 0 {
 		return p.all
 	}
-	return p.settings(untrusted)
+	s := p.settings(untrusted)
+	s.LacksTools = len(s.Commands) < len(p.all.Commands) || len(s.Config.MCP) < len(p.all.Config.MCP)
+	return s
 }
 
 // settings adds up the settings files, without what needs trust in some of them.

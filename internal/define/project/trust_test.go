@@ -92,6 +92,16 @@ func TestAPlainReviewNeedsNoTrustInToolsThatOnlyAFixUses(t *testing.T) {
 	}
 }
 
+func TestARuleOnAnUntrustedToolIsNoMisspelling(t *testing.T) {
+	for path, text := range map[string]string{
+		config:           "tools: {globs: {run: [x]}}",
+		"repo/.mcp.json": `{"mcpServers": {"gh": {"command": "gh"}}}`,
+	} {
+		m := newMachine(t, files{path: text, rules: "forbidden: [globs]", "repo/.convoke/agents/a.md": agent("x", "tools: glob")})
+		m.program(m.options(), "a")
+	}
+}
+
 func TestTrustCoversOneTextInOneDirectory(t *testing.T) {
 	const text = "limits: {usd: 9}\n"
 	m := newMachine(t, files{config: text, "clone/.convoke/config.yaml": text})

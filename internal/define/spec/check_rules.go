@@ -78,10 +78,7 @@ func (l *linker) checkRule(rule guard.Rule, guardsProject bool, matters func(too
 	if l.mayBeForOtherAgents(rule) {
 		return
 	}
-	words := l.tools.names()
-	for _, t := range l.tools {
-		words = append(words, t.tags...)
-	}
+	words := l.tools.ruleWords()
 	report := l.warnf
 	hint := "It has no effect until a tool has that name or tag."
 	if near := expr.Nearest(rule.Tool, words); near != "" {
@@ -99,12 +96,13 @@ func (l *linker) checkRule(rule guard.Rule, guardsProject bool, matters func(too
 }
 
 // misspelt returns the word of which a rule's name is clearly a misspelling, or "". A glob never
-// is. Nor is any name in a project with an MCP server, as a rule may take its tools by their short names.
+// is. Nor is any name in a project with an MCP server, as a rule may take its tools by their short names,
+// or with tools that are left out.
 func (l *linker) misspelt(name string, words []string) string {
 	name = strings.ToLower(name)
 	_, builtIn := builtinTools()[name] // but not configured
 	hasServer := len(l.Settings.Config.MCP)+len(l.Settings.leftOutServers) > 0
-	if builtIn || hasServer || strings.ContainsAny(name, `*?[{\`) {
+	if builtIn || hasServer || l.Settings.LacksTools || strings.ContainsAny(name, `*?[{\`) {
 		return ""
 	}
 	for _, word := range words {

@@ -145,6 +145,19 @@ func TestAMisspeltRuleKeepsARunFromStarting(t *testing.T) {
 	}
 }
 
+func TestARuleThatNamesAServerIsToldHowToNameItsTools(t *testing.T) {
+	lib := files{
+		"config.yaml": "openapi: {shop: {spec: shop.json, url: 'http://127.0.0.1:1/'}}",
+		"shop.json":   `{"openapi": "3.0.0", "paths": {}}`,
+		"guard.yaml":  "forbidden: [shop]",
+		"a.md":        agent(),
+	}.library()
+	problems := lib.Check("a", tiers(), nil).Problems
+	if problems.Err() != nil || !strings.Contains(problems.Error(), `Did you mean "shop__*"?`) {
+		t.Error(problems)
+	}
+}
+
 func TestARuleOnADelegateOrAHandoffIsCheckedLikeAnyOther(t *testing.T) {
 	project := func(rule string) Library {
 		return team(files{"a.md": agent("delegates: planner", "handoffs: critic"), "b.md": agent("delegates: integrator"),

@@ -18,7 +18,9 @@ type Settings struct {
 	Guard     guard.Rules
 	Recovery  Recovery
 	Review    review.Settings
-	claude    claudeSettings
+	// LacksTools says that a file with tools is left out, as it is not trusted. Rules may still name them.
+	LacksTools bool
+	claude     claudeSettings
 	// projectsGuard is the name of the project's own guard.yaml, if it has one.
 	projectsGuard string
 

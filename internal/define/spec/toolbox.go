@@ -139,6 +139,18 @@ func schemaType(schema []byte, absent *expr.Type) *expr.Type {
 
 func (b toolbox) names() []string { return slices.Sorted(maps.Keys(b)) }
 
+// ruleWords returns the names and tags that a guard rule can give, with a glob for each server.
+func (b toolbox) ruleWords() (words []string) {
+	for _, name := range b.names() {
+		words = append(words, b[name].tags...)
+		if b[name].server {
+			name += "__*"
+		}
+		words = append(words, name)
+	}
+	return words
+}
+
 // matching returns the tools and servers that a name or a glob may mean.
 func (b toolbox) matching(pattern string) []string {
 	return slices.DeleteFunc(b.names(), func(name string) bool {
