@@ -2,6 +2,7 @@ package review
 
 import (
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -23,6 +24,7 @@ func (x *index) analysedPaths(a Analysis) (likely, others map[string][]string) {
 	likely = map[string][]string{}
 	others = map[string][]string{}
 	relative := map[string]bool{}
+	outside := map[string][]string{} // the ends of each path
 	for _, d := range a.Results {
 		switch _, seen := likely[d.File]; {
 		case d.File == "", seen:
@@ -32,10 +34,15 @@ func (x *index) analysedPaths(a Analysis) (likely, others map[string][]string) {
 		case strings.HasPrefix(d.File, "../") && x.exists(path.Join(a.Folder, d.File)):
 			likely[d.File] = []string{path.Join(a.Folder, d.File)}
 		case strings.HasPrefix(d.File, "../") || path.IsAbs(d.File):
-			likely[d.File], others[d.File] = x.fromOutside(d.File)
+			outside[d.File] = endsOf(d.File)
 		default:
 			relative[d.File] = true
 		}
+	}
+
+	withEnd := x.foldersWith(setOf(slices.Concat(slices.Collect(maps.Values(outside))...)))
+	for name, ends := range outside {
+		likely[name], others[name] = endingAs(ends, withEnd)
 	}
 
 	folders := x.foldersWith(relative)
@@ -89,23 +96,44 @@ func (x *index) foldersWith(names map[string]bool) map[string][]string {
 	return folders
 }
 
-// fromOutside returns the files that a path may stand for, if it starts with ".." or with the
-// folders of a container. The longest end of it that names a file decides. The likely file has
-// that path from the project's top, and the others have it from a folder.
-func (x *index) fromOutside(name string) (likely, others []string) {
+// endsOf returns what a path may be inside the project, longest first, if it starts
+// with ".." or with the folders of a container.
+func endsOf(name string) (ends []string) {
 	isAbsolute := path.IsAbs(name)
-	for likely == nil && len(others) == 0 {
+	for {
 		folder, rest, more := strings.Cut(name, "/")
 		if !more || isDependency(folder) || !isAbsolute && folder != ".." {
-			break
+			return ends
 		}
 		name = rest
-		if x.exists(name) {
-			likely = []string{name}
-		}
-		others = x.endingIn(name)
+		ends = append(ends, name)
 	}
-	return likely, others
+}
+
+// endingAs returns the files that have the first of some ends that any file has. The likely
+// file has that path from the project's top, and the others have it from a folder.
+func endingAs(ends []string, foldersWith map[string][]string) (likely, others []string) {
+	for _, end := range ends {
+		for _, folder := range foldersWith[end] {
+			if folder == "" {
+				likely = []string{end}
+			} else {
+				others = append(others, folder+end)
+			}
+		}
+		first, _, _ := strings.Cut(end, "/")
+		if likely != nil || len(foldersWith[end]) > 0 && !mayBeMount(first) {
+			break
+		}
+	}
+	slices.Sort(others)
+	return likely, slices.Compact(others)
+}
+
+// mayBeMount reports whether containers often give this name to the folder that they are shown.
+// A project's folder of the same name then says little.
+func mayBeMount(folder string) bool {
+	return slices.Contains([]string{"src", "source", "app", "code", "data", "project", "repo", "work", "workspace"}, folder)
 }
 
 func (x *index) exists(name string) bool {
