@@ -57,6 +57,12 @@ func (x *index) analysedPaths(a Analysis) (likely, others map[string][]string) {
 	if !hasAll(start) && hasAll("") { // some give paths from the top, wherever they run
 		start = ""
 	}
+	isReached := map[string]bool{} // the folders that the report has a path through, if it was made at the start
+	for name := range folders {
+		for folder := path.Dir(name); folder != "."; folder = path.Dir(folder) {
+			isReached[start+folder+"/"] = true
+		}
+	}
 	for name, all := range folders {
 		likely[name] = nil
 		best := all
@@ -71,6 +77,7 @@ func (x *index) analysedPaths(a Analysis) (likely, others map[string][]string) {
 			switch {
 			case isBest[folder]:
 				likely[name] = append(likely[name], folder+name)
+			case hasAll(start) && isReached[folder]: // the analyser names this folder's files from the start
 			case !hasAll(start) || strings.HasPrefix(folder, start): // a report that fits the start was made there or below
 				others[name] = append(others[name], folder+name)
 			}
