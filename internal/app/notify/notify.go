@@ -44,13 +44,13 @@ type Notifier struct {
 	unsent  chan struct{} // holds a place for each alert under way
 	sending sync.Map      // the ids of those alerts
 	indexes sync.Map      // the *index of each run that has lately had an alert
-	warned  sync.Map      // the text of each error that warn has been told of
+	warned  sync.Map      // the text of each error that warn has lately been told of
 	lookups singleflight.Group
 }
 
 // New returns a notifier, which the caller must close. It outlives ctx, so that
-// an interrupted run is still reported. warn is told once of each thing that
-// goes wrong, from any goroutine.
+// an interrupted run is still reported. warn is told of each thing that goes
+// wrong, from any goroutine. It hears of the same thing about once in two minutes.
 //
 // If the project has alerts, the notifier also sends those that other processes left unsent.
 func New(ctx context.Context, runs Runs, getenv func(string) string, warn func(error)) *Notifier {

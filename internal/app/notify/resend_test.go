@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/convoke/convoke/journal"
 )
@@ -94,4 +96,23 @@ func TestOnlyTheSinksThatMissedAnAlertGetItLater(t *testing.T) {
 	if len(attempts) != failed+1 || attempts[failed].ID != attempts[0].ID {
 		t.Errorf("after %d attempts that failed, the sink got %+v", failed, attempts)
 	}
+}
+
+func TestAProcessThatLastsWarnsAgainWhileAlertsFail(t *testing.T) {
+	r := newRig(t, map[string]string{"workflows/job.yaml": asking, "config.yaml": "alerts: [{to: webhook, url_env: UNSET_URL}]"}, nil, nil, nil)
+	r.killedBeforeSending()
+	raised := time.Now()
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(raised)) // the bubble's clock starts in 2000
+		var warnings atomic.Int64
+		n := New(t.Context(), r.Runtime, r.getenv, func(error) { warnings.Add(1) })
+		defer n.Close()
+		for want := int64(1); want <= 3; want++ {
+			synctest.Wait()
+			if got := warnings.Load(); got != want {
+				t.Fatalf("%d warnings after %d tries", got, want)
+			}
+			time.Sleep(catchUpEvery)
+		}
+	})
 }

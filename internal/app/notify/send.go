@@ -152,6 +152,8 @@ func (n *Notifier) catchUp() {
 		case <-n.closing:
 			return
 		case <-tick.C:
+			// A server runs for weeks, and its log must show each outage, not only the first.
+			n.warned.Clear()
 			before = time.Now().Add(-catchUpEvery) // a newer one is left to the process that raised it
 		}
 	}
