@@ -61,3 +61,10 @@ func TestAnAnswerToManyReachesNoLaterRequest(t *testing.T) {
 		t.Errorf("the refunds are %v, and open are %v", s.refunds, open)
 	}
 }
+
+func TestATimelineSaysThatNobodyAnsweredByTheDeadline(t *testing.T) {
+	s := scripted(t, nil)
+	run := must(s.rt.Run(t.Context(), "release", nil)).Run
+	await(func() bool { return must(s.rt.Resume(t.Context(), run)).Status == journal.StatusFailed })
+	s.signIn(adminToken).page("/runs/"+run, "<small>no answer, by the deadline</small>")
+}

@@ -83,6 +83,7 @@ func definitions() fstest.MapFS {
 		"workflows/letter.yaml":   "input: {brief: string}\nsteps:\n  - {id: draft, agent: writer, with: {task: \"${{ input.brief }}\"}}\n  - {id: polish, agent: writer, with: {task: \"${{ steps.draft.text }}\"}}\n",
 		"workflows/claim.yaml":    "input: {cover?: file, damage: {photo: file}}\nsteps:\n  - value: 1\n",
 		"workflows/order.yaml":    "description: Place an order.\ninput: {id: string, version: string, count: integer, size: small|large, rush?: boolean, tags: [string], address: {zip: string}, scan?: file}\nsteps:\n  - value: ${{ input }}\n",
+		"workflows/release.yaml":  "steps:\n  - {ask: Release today?, deadline: 1ms}\n",
 		"workflows/poll.yaml":     "input: {question: string}\nsteps:\n  - ask: ${{ input.question }}\n",
 	} {
 		files[name] = &fstest.MapFile{Data: []byte(text)}
