@@ -31,6 +31,21 @@ func TestApprovalsAreListedChangedAndAnsweredTogether(t *testing.T) {
 	s.rest("other", journal.StatusWaiting)
 }
 
+func TestAnAnswerSentAgainContinuesARunThatACrashLeftUnqueued(t *testing.T) {
+	site := newSite(t)
+	crashed := site.open(nil)
+	res, err := crashed.Run(t.Context(), "launch", nil, engine.WithID("r"))
+	site.must(err)
+	request := res.Requests[0].ID
+	_, err = crashed.Answer(t.Context(), journal.Answer{Request: request, Option: "approve"})
+	site.must(err)
+
+	s := site.serve(Options{})
+	s.expect("all", "GET /v1/runs?status=stopped", http.StatusOK, `"run":"r"`)
+	s.expect("all", "POST /v1/requests/"+request+` {"option":"approve"}`, http.StatusOK, "")
+	s.rest("r", journal.StatusDone)
+}
+
 func TestAServerActsOnADeadlineByItself(t *testing.T) {
 	site := newSite(t)
 	res, err := site.open(nil).Run(t.Context(), "brief", nil, engine.WithID("r"))
