@@ -75,6 +75,22 @@ func TestAResultThatBreaksOffIsInDoubt(t *testing.T) {
 	}
 }
 
+func TestAMessagePastTheLimitIsRefused(t *testing.T) {
+	const refusal = "a message of more than 64 MB"
+	r := connect(t, plain(t), answering(t, func(w http.ResponseWriter, _ *http.Request, id string) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"content":[{"type":"text","text":"%s"}]}}`, id, strings.Repeat("x", 64<<20))
+	}), mcp.Options{}, nil)
+	if _, err := r.call(t.Context(), "a_b", "{}"); !errors.Is(err, tool.ErrUnknown) || !strings.Contains(err.Error(), refusal) {
+		t.Errorf("over HTTP: %v", err)
+	}
+
+	r = connect(t, plain(t), local(t), mcp.Options{}, nil)
+	if _, err := r.call(t.Context(), "flood", "{}"); !errors.Is(err, tool.ErrUnknown) || !strings.Contains(err.Error(), refusal) {
+		t.Errorf("from a program: %v", err)
+	}
+}
+
 func TestACallEndsAtItsDeadlineAndItsServerGoesOn(t *testing.T) {
 	program := local(t)
 	program.Risk = map[string]tool.Risk{"hang": tool.Read}

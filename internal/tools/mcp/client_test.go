@@ -98,7 +98,7 @@ func TestNamesAreLegalUniqueAndStable(t *testing.T) {
 			}
 		}
 	}
-	if len(wires) != 2*16 || wires["mcp__one__a_b"] != "mcp__one__a_b" {
+	if len(wires) != 2*17 || wires["mcp__one__a_b"] != "mcp__one__a_b" {
 		t.Errorf("names: %v", wires)
 	}
 }

@@ -24,6 +24,8 @@ const (
 	exitGrace = 500 * time.Millisecond
 )
 
+var errTooLarge = fmt.Errorf("it sent a message of more than %d MB. Ask for less at a time", maxMessage>>20)
+
 // A conn is one connection to a server.
 type conn struct {
 	session *sdk.ClientSession

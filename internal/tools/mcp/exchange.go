@@ -3,8 +3,10 @@ package mcp
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"mime"
 	"net/http"
 	"net/http/httptrace"
 	"regexp"
@@ -147,8 +149,15 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		req.Header.Set(name, value)
 	}
 	resp, err := http.DefaultTransport.RoundTrip(req)
-	if err != nil || x == nil {
-		return resp, err
+	if err != nil {
+		return nil, err
+	}
+	// The SDK bounds each event of a stream, but reads any other body whole.
+	if kind, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type")); kind != "text/event-stream" {
+		resp.Body = limitedBody{http.MaxBytesReader(nil, resp.Body, maxMessage)}
+	}
+	if x == nil {
+		return resp, nil
 	}
 	if isCall {
 		expired := hasExpired(req, resp.StatusCode)
@@ -163,6 +172,17 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		io.Closer
 	}{io.TeeReader(resp.Body, x), resp.Body}
 	return resp, nil
+}
+
+// A limitedBody names the limit that it has passed. Go's own error blames the request.
+type limitedBody struct{ io.ReadCloser }
+
+func (b limitedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		err = errTooLarge
+	}
+	return n, err
 }
 
 // hasExpired reports whether a call got its status because its session is gone. The protocol

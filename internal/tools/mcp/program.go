@@ -23,7 +23,7 @@ import (
 type program struct {
 	*sandbox.Process
 	stdout  *io.PipeReader
-	lines   *bufio.Scanner
+	lines   *bufio.Reader
 	stderr  sandbox.Output
 	replied bool
 	// calls holds the exchange of each call that is under way, by its id.
@@ -35,8 +35,7 @@ type program struct {
 
 func (c *Client) start(ctx context.Context, at place, config spec.Server) (*program, error) {
 	r, w := io.Pipe()
-	p := &program{stdout: r, lines: bufio.NewScanner(r)}
-	p.lines.Buffer(nil, maxMessage)
+	p := &program{stdout: r, lines: bufio.NewReader(r)}
 	cmd := sandbox.Command{Argv: append([]string{config.Command}, config.Args...), Stdout: w, Stderr: &p.stderr}
 	for name, value := range config.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
@@ -79,9 +78,11 @@ func (p *program) Close() error {
 }
 
 func (p *program) Read(context.Context) (jsonrpc.Message, error) {
-	for p.lines.Scan() {
-		// The text is copied because the message may point into it.
-		line := p.lines.Text()
+	for {
+		line, err := p.readLine()
+		if err != nil {
+			return nil, err
+		}
 		msg, err := jsonrpc.DecodeMessage([]byte(line))
 		found := err == nil
 		// A banner that does not end its line runs into the first reply. Any other
@@ -100,7 +101,21 @@ func (p *program) Read(context.Context) (jsonrpc.Message, error) {
 			return msg, nil
 		}
 	}
-	return nil, cmp.Or(p.lines.Err(), io.EOF)
+}
+
+// readLine reads each byte once. A bufio.Scanner would search a long line again after every read.
+func (p *program) readLine() (string, error) {
+	var line strings.Builder
+	for {
+		part, hasMore, err := p.lines.ReadLine()
+		line.Write(part)
+		if line.Len() > maxMessage {
+			return "", errTooLarge
+		}
+		if !hasMore {
+			return line.String(), err
+		}
+	}
 }
 
 // Write needs no lock, since a file finishes one write before it starts another.

@@ -56,6 +56,7 @@ func newServer() *sdk.Server {
 	add(sdk.Tool{Name: "env", Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true}}, say(strings.Join(os.Environ(), "\n")))
 	add(sdk.Tool{Name: "pid"}, say(fmt.Sprint(os.Getpid())))
 	add(sdk.Tool{Name: "korean"}, func() (string, error) { return strings.Repeat("한", 5<<20/3), nil })
+	add(sdk.Tool{Name: "flood"}, func() (string, error) { return strings.Repeat("x", 64<<20), nil })
 	add(sdk.Tool{Name: "fault"}, func() (string, error) { return "", errors.New("half done") })
 	add(sdk.Tool{Name: "hang"}, func() (string, error) { time.Sleep(10 * time.Minute); return "", nil })
 	add(sdk.Tool{Name: "die"}, func() (string, error) {
