@@ -323,12 +323,15 @@ func TestAnAnalysersResultsOnChangedLinesAreFindings(t *testing.T) {
 		return fmt.Sprintf(`{"ruleId": "R1", "message": {"text": "Bad."}, "locations": [{"physicalLocation": {"artifactLocation": {"uri": %q}, "region": {"startLine": %d}}}]%s}`, uri, line, rest)
 	}
 	run := func(results ...string) string { return `{"runs": [{"results": [` + strings.Join(results, ",") + `]}]}` }
+	manyOld := strings.Repeat(strings.Replace(sarif("other.py", 1, ""), "Bad.", strings.Repeat("Bad. ", 190), 1)+",", 10_000)
 	const failed = "P0 :0 reported"
 	for name, c := range map[string]struct{ format, report, exit, want string }{
 		"SARIF": {"sarif", run(sarif("file://HERE/my%20pay.py", 2, `, "level": "error"`), sarif("my%20pay.py", 2, ""), sarif("my pay.py", 1, `, "level": "error"`),
 			sarif("other.py", 1, ""), sarif("my pay.py", 2, `, "suppressions": [{"kind": "inSource"}]`)), "1", "P0 my pay.py:2 reported; P1 my pay.py:2 reported"},
 		"rdjson": {"rdjson", `{"severity": "ERROR", "diagnostics": [{"message": "Bad.", "location": {"path": "HERE/my pay.py", "range": {"start": {"line": 1}, "end": {"line": 2}}}}]}`,
 			"1", "P0 my pay.py:1 reported"},
+		"more results than a step may get": {"sarif", run(manyOld + sarif("my pay.py", 2, `, "level": "error"`)), "1", "P0 my pay.py:2 reported"},
+
 		"only old results":   {"sarif", run(sarif("my pay.py", 1, `, "level": "error"`)), "1", ""},
 		"clean":              {"sarif", run(), "0", ""},
 		"it crashed":         {"sarif", run(), "2", failed},

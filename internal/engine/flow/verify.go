@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"math"
 	"slices"
 
 	"github.com/convoke/convoke/internal/define/spec"
@@ -147,7 +148,7 @@ func (t *trial) runChecks(ctx context.Context, s durable.Scope) error {
 		isAnalyser := command != nil && command.Format != ""
 		room := maxCheckOutput
 		if isAnalyser {
-			room = maxStepResult
+			room = math.MaxInt32 // the tool bounds its report, and a part of one cannot be read
 		}
 		out, err := t.Gate.Call(ctx, s.Nth(record.CheckSeries, i+1), place.Caller("", room), name, check, orEmpty(nil))
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"path/filepath"
 
 	"github.com/convoke/convoke/internal/review"
@@ -36,6 +37,9 @@ func (j job) analyse(ctx context.Context, sb *sandbox.Sandbox, call tools.Call, 
 	exit := j.execute(ctx, sb, call, &report, &diagnostics)
 	if errors.Is(exit, tool.ErrUnknown) {
 		return "", failure(exit, shown(call, diagnostics.String()))
+	}
+	if report.Len() > maxReport {
+		return "", fmt.Errorf("its report is larger than the limit of %d MiB. Give it fewer files or rules", maxReport>>20)
 	}
 	analysis, err := review.ReadAnalysis(format, report.Bytes(), dir)
 	if err != nil || exit != nil && len(analysis.Results) == 0 {

@@ -217,3 +217,11 @@ func TestSetupRunsOnlyInASandboxAndExplainsAFailure(t *testing.T) {
 		}
 	}
 }
+
+func TestAReportPastTheLimitSaysSo(t *testing.T) {
+	run := argv(t, "head", "-c", "67108865", "/dev/zero")
+	lint := command.New("lint", &spec.Command{Run: run, Outside: true, Format: "sarif"}, sandboxtest.New(t, sandbox.None).Sandbox)
+	if _, err := lint.Run(t.Context(), with("v", nil)); err == nil || !strings.Contains(err.Error(), "64 MiB") {
+		t.Errorf("got %.200v", err)
+	}
+}

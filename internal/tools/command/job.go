@@ -83,7 +83,8 @@ func (j job) execute(ctx context.Context, sb *sandbox.Sandbox, call tools.Call, 
 	return finish(ctx, p, j.stdin)
 }
 
-// A limitedWriter stops a program that prints too much.
+// A limitedWriter stops a program that prints too much. It passes on the write that
+// crosses the limit, since the program may end by itself before it is stopped.
 type limitedWriter struct {
 	to      io.Writer
 	limit   int64
@@ -92,9 +93,11 @@ type limitedWriter struct {
 }
 
 func (w *limitedWriter) Write(p []byte) (int, error) {
+	if w.written.Load() > w.limit {
+		return len(p), nil
+	}
 	if w.written.Add(int64(len(p))) > w.limit {
 		w.stop(fmt.Errorf("it printed more than %d MiB", w.limit>>20))
-		return len(p), nil
 	}
 	return w.to.Write(p)
 }
