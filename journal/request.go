@@ -151,6 +151,9 @@ type Answer struct {
 	By   string          `json:"by"`
 	// Lapsed says that nobody answered by the deadline.
 	Lapsed bool `json:"lapsed,omitempty"`
+	// Queued is set by a server. It queues a waiting run in the same event as its
+	// answer, so that no crash can come between the two.
+	Queued bool `json:"queued,omitempty"`
 }
 
 // Admit returns a with its option spelt as r has it, or says why a is no

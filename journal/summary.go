@@ -107,6 +107,8 @@ func (s *Summary) apply(e Event) (c origin, end Ending, err error) {
 		s.Requests = max(s.Requests-1, 0)
 		if status == StatusWaiting {
 			status = StatusRunning
+			a, _ := Decode[Answer](e) // a store takes none that cannot be read
+			s.Queued = a.Queued
 		}
 	case Cancelled:
 		status = StatusCancelled

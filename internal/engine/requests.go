@@ -118,15 +118,19 @@ func (rt *Runtime) postAnswers(ctx context.Context, all []*storedRequest, answer
 
 // Lapse settles the open requests of a run whose deadlines have passed, each as
 // [journal.Request.Lapse] says, and returns how many there were. If a process is
-// driving the run, it notices; otherwise, resume the run.
-func (rt *Runtime) Lapse(ctx context.Context, run string) (int, error) {
+// driving the run, it notices; otherwise, resume the run. queued is as in [journal.Answer].
+func (rt *Runtime) Lapse(ctx context.Context, run string, queued bool) (int, error) {
 	all, err := rt.requests(ctx, run, everyRequest)
 	if err != nil {
 		return 0, refusedIfKnown(err)
 	}
 	now := time.Now()
 	all = slices.DeleteFunc(all, func(q *storedRequest) bool { return !q.isOpen() || !q.Overdue(now) })
-	count, err := rt.postAnswers(ctx, all, func(q *storedRequest) journal.Answer { return q.Lapse() })
+	count, err := rt.postAnswers(ctx, all, func(q *storedRequest) journal.Answer {
+		a := q.Lapse()
+		a.Queued = queued
+		return a
+	})
 	if errors.Is(err, journal.ErrFinal) {
 		return count, nil
 	}

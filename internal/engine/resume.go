@@ -44,7 +44,7 @@ func (rt *Runtime) Resume(ctx context.Context, run string, opts ...ResumeOption)
 		if err != nil || res.Status != journal.StatusWaiting || !overdue {
 			return res, err
 		}
-		if _, err := rt.Lapse(ctx, run); err != nil {
+		if _, err := rt.Lapse(ctx, run, why.Queued); err != nil {
 			return res, err
 		}
 	}

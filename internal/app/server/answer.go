@@ -18,6 +18,7 @@ func (s *Server) answer(ctx context.Context, a journal.Answer, andEarlier bool) 
 	if err != nil {
 		return "", err
 	}
+	a.Queued = !s.stdio
 	recorded := 0 // of a batch, which can fail halfway
 	if andEarlier {
 		_, recorded, err = s.rt.AnswerThrough(ctx, a)
@@ -72,7 +73,7 @@ func (s *Server) actOnDeadlines(ctx context.Context) error {
 		}
 		// Once a request is settled, nothing else would bring its run to mind.
 		ctx := context.WithoutCancel(ctx)
-		lapsed, err := s.rt.Lapse(ctx, r.Run)
+		lapsed, err := s.rt.Lapse(ctx, r.Run, !s.stdio)
 		if lapsed > 0 {
 			s.log.Info("deadline passed", "run", r.Run, "requests", lapsed)
 			err = errors.Join(err, s.dispatchIfStopped(ctx, r.Run))

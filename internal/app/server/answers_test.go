@@ -1,7 +1,9 @@
 package server
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"testing"
 	"time"
@@ -44,6 +46,42 @@ func TestAnAnswerSentAgainContinuesARunThatACrashLeftUnqueued(t *testing.T) {
 	s.expect("all", "GET /v1/runs?status=stopped", http.StatusOK, `"run":"r"`)
 	s.expect("all", "POST /v1/requests/"+request+` {"option":"approve"}`, http.StatusOK, "")
 	s.rest("r", journal.StatusDone)
+}
+
+func TestACrashRightAfterAnAnswerOrADeadlineLeavesTheRunQueued(t *testing.T) {
+	site := newSite(t)
+	crashed := site.open(nil)
+	answered, err := crashed.Run(t.Context(), "launch", nil, engine.WithID("answered"))
+	site.must(err)
+	lapsed, err := crashed.Run(t.Context(), "brief", nil, engine.WithID("lapsed"))
+	site.must(err)
+	for _, r := range lapsed.Requests { // none, if this machine took a second to get here
+		<-time.After(time.Until(r.Deadline))
+	}
+
+	site.store = noQueue{crashed.Store()}
+	dying := site.server(Options{})
+	site.store = nil
+	if _, err := dying.answer(t.Context(), journal.Answer{Request: answered.Requests[0].ID, Option: "approve"}, false); err == nil {
+		t.Fatal("the server outlived its answer")
+	}
+	if err := dying.actOnDeadlines(t.Context()); err == nil && len(lapsed.Requests) > 0 {
+		t.Fatal("the server outlived the deadline")
+	}
+
+	s := site.serve(Options{})
+	s.rest("answered", journal.StatusDone)
+	s.rest("lapsed", journal.StatusDone)
+}
+
+// noQueue is the store of a server that dies before it can post a queued event.
+type noQueue struct{ journal.Store }
+
+func (s noQueue) Post(ctx context.Context, run string, e journal.Event) error {
+	if e.Kind == journal.Queued {
+		return errors.New("killed")
+	}
+	return s.Store.Post(ctx, run, e)
 }
 
 func TestAServerActsOnADeadlineByItself(t *testing.T) {

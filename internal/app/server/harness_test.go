@@ -60,14 +60,15 @@ type site struct {
 	files      fstest.MapFS
 	// The tool hold says on held that it runs, and then waits for release.
 	held, release chan struct{}
+	store         journal.Store // nil for the one in the state directory
 }
 
 func newSite(t testing.TB) *site {
-	return &site{t, t.TempDir(), t.TempDir(), definitions(), make(chan struct{}, 100), make(chan struct{})}
+	return &site{t, t.TempDir(), t.TempDir(), definitions(), make(chan struct{}, 100), make(chan struct{}), nil}
 }
 
 func (s *site) open(watch func(string, journal.Event)) *engine.Runtime {
-	rt, err := engine.Open(s.Context(), engine.Options{Dir: s.dir, Definitions: s.files, Watch: watch,
+	rt, err := engine.Open(s.Context(), engine.Options{Dir: s.dir, Definitions: s.files, Watch: watch, Store: s.store,
 		Getenv: func(name string) string {
 			return map[string]string{"XDG_STATE_HOME": s.state, "PATH": os.Getenv("PATH")}[name]
 		},

@@ -145,7 +145,7 @@ func (t mcpTools) wait(ctx context.Context, args json.RawMessage) (string, error
 		return a.Run, cmp.Or(t.caller.sees(a.Run), err)
 	}
 	// Over standard input and output, nothing else acts on a deadline.
-	if _, err := t.s.rt.Lapse(ctx, a.Run); err != nil {
+	if _, err := t.s.rt.Lapse(ctx, a.Run, !t.s.stdio); err != nil {
 		return "", err
 	}
 	return a.Run, t.s.dispatchIfStopped(ctx, a.Run)
