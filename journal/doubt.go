@@ -10,18 +10,18 @@ import (
 )
 
 // looseEnds folds a cancelled run into the outside writes that people would take for
-// not made: those whose outcome is not known, and those that a saga had yet to undo.
+// not made: those whose outcome is not known, and those of a saga that did not finish.
 type looseEnds struct {
 	calls record.Calls
 	// made holds the tool of each write that was neither undone nor named in a warning.
 	made map[Key]string
-	// failedTries are the tries of sagas whose writes were to be undone.
-	failedTries []Key
+	// unfinished holds the tries of sagas that have failed, or were still under way.
+	unfinished map[Key]bool
 }
 
 // looseEndsOf returns a warning for each loose end, since a cancelled run asks nobody about them.
 func looseEndsOf(ctx context.Context, s Store, run string) ([]string, error) {
-	l := looseEnds{calls: record.NewCalls(), made: map[Key]string{}}
+	l := looseEnds{calls: record.NewCalls(), made: map[Key]string{}, unfinished: map[Key]bool{}}
 	for e, err := range s.Events(ctx, run, 0) {
 		if err == nil {
 			err = l.apply(e)
@@ -42,10 +42,12 @@ func (l *looseEnds) apply(e Event) error {
 		return err
 	case e.Kind == Noted && e.Key.Base() == string(record.NoteGap): // such as that its tool has no undo
 		delete(l.made, e.Key.Parent())
+	case e.Kind == Started && e.Op == Step && isTry:
+		l.unfinished[e.Key] = true
 	case e.Kind == Finished && e.Op == Step && isTry:
 		try, err := Decode[record.Outcome[record.StepResult]](e)
-		if try.Value.Error != nil {
-			l.failedTries = append(l.failedTries, e.Key)
+		if try.Error == nil && try.Value.Error == nil {
+			delete(l.unfinished, e.Key)
 		}
 		return err
 	}
@@ -76,9 +78,10 @@ func (l *looseEnds) warnings() (warnings []string) {
 		const warning = "The call of %s at %s was under way, and may have happened. Check before you make it again."
 		warnings = append(warnings, fmt.Sprintf(warning, l.calls.Unsure[key].Tool, key))
 	}
+	tries := slices.Collect(maps.Keys(l.unfinished))
 	for _, key := range slices.Sorted(maps.Keys(l.made)) {
-		if slices.ContainsFunc(l.failedTries, key.Within) {
-			const warning = "The write of %s at %s may still stand, since its saga did not finish undoing. A rollback undoes it if its tool has an undo."
+		if slices.ContainsFunc(tries, key.Within) {
+			const warning = "The write of %s at %s may still stand, since its saga did not finish. A rollback undoes it if its tool has an undo."
 			warnings = append(warnings, fmt.Sprintf(warning, l.made[key], key))
 		}
 	}
