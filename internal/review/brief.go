@@ -63,21 +63,30 @@ func (b brief) reserved() int {
 
 // rules returns the house rules that cover any of the paths. Nil means all.
 func (b brief) rules(paths map[string]int) string {
-	if b.subject == nil || b.subject.survey == nil {
-		return ""
-	}
-	var sections []string
-	left := b.room / rulesShare
-	for _, rule := range b.subject.survey.Rules {
-		if slices.ContainsFunc(rule.Covers, b.concerns(paths)) {
-			sections = append(sections, "From "+oneLine(rule.Source)+":\n"+text.Head(rule.Text, left))
-			left = max(left-len(rule.Text), 0)
-		}
-	}
+	sections, _ := b.fitRules(paths)
 	if sections == nil {
 		return ""
 	}
 	return fence(rulesIntro, "rules", strings.Join(sections, "\n\n"))
+}
+
+// fitRules returns a section for each of those rules, and the sources of the ones that it has to cut.
+func (b brief) fitRules(paths map[string]int) (sections, cut []string) {
+	if b.subject == nil || b.subject.survey == nil {
+		return nil, nil
+	}
+	left := b.room / rulesShare
+	for _, rule := range b.subject.survey.Rules {
+		if !slices.ContainsFunc(rule.Covers, b.concerns(paths)) {
+			continue
+		}
+		if len(rule.Text) > min(left, maxRuleFile) {
+			cut = append(cut, rule.Source)
+		}
+		sections = append(sections, "From "+oneLine(rule.Source)+":\n"+text.Head(rule.Text, left))
+		left = max(left-len(rule.Text), 0)
+	}
+	return sections, cut
 }
 
 // uses returns the uses of what changed in the paths. Nil means all.

@@ -30,7 +30,7 @@ type Rule struct {
 func RuleFiles(tree *Tree, paths []string) map[string]string {
 	found := map[string]string{}
 	add := func(name string) {
-		if content := strings.TrimSpace(strings.Join(tree.lines(name, maxSource), "\n")); content != "" {
+		if content := strings.TrimSpace(strings.Join(tree.lines(name, MaxBytes), "\n")); content != "" {
 			found[name] = text.Head(content, maxRuleFile)
 		}
 	}

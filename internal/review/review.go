@@ -192,8 +192,12 @@ func (r *Review) Begin(s *Subject, tree *Tree) ([]string, error) {
 	r.carryAll()
 	r.report(scanner, scanner, "The change no longer adds it.", cmp.Or(s.survey, new(Survey)).Found)
 	messages := make([]string, len(parts))
-	for i := range parts {
+	for i, p := range parts {
 		messages[i] = r.Material(i)
+		_, cut := b.fitRules(p.first)
+		for _, source := range cut {
+			r.Note("The critics got only the start of the rules in " + source + ". Shorten them, or move each to the folder that it is about.")
+		}
 	}
 	return messages, nil
 }
