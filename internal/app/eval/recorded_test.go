@@ -2,6 +2,7 @@ package eval_test
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -217,8 +218,8 @@ func TestASecretThatAModelPassedToADelegateIsNotSaved(t *testing.T) {
 	}
 }
 
-func TestARunOfTheFirstFormatBecomesACase(t *testing.T) {
-	t.Parallel()
+// firstFormat opens the waiting run of format 1, after a change to its database.
+func firstFormat(t *testing.T, change string, m model.Model) source {
 	// These are the fixture's definitions, with other prompts: its turns accept any.
 	project := write(t, t.TempDir(),
 		".convoke/agents/clerk.md", "---\ntools: [look, reserve, charge]\ndelegates: [pricer]\n---\nSell.\n",
@@ -229,13 +230,33 @@ func TestARunOfTheFirstFormatBecomesACase(t *testing.T) {
 	if err := os.WriteFile(path, must(os.ReadFile("../../engine/testdata/format/1.db"))(t), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	db := must(sql.Open("sqlite", path))(t)
+	must(db.ExecContext(t.Context(), change))(t)
+	db.Close()
+
 	o := machine(t, project)
 	o.Store = must(sqlite.Open(t.Context(), path))(t)
-	defer o.Store.Close()
+	t.Cleanup(func() { o.Store.Close() })
+	o.Models = map[string]model.Model{"*": m}
+	for name, risk := range map[string]tool.Risk{"look": tool.Read, "reserve": tool.Write, "charge": tool.Destructive} {
+		o.Tools = append(o.Tools, tool.Func(name, "Do it.", risk, func(context.Context, map[string]any) (string, error) { return "", nil }))
+	}
 	rt := must(engine.Open(t.Context(), o))(t)
-	defer rt.Close()
+	t.Cleanup(func() { rt.Close() })
+	return source{rt, o}
+}
 
-	dir := source{rt, o}.ship(t, "r-fixture")
+func TestAnAgentThatFirstCalledItsModelAfterAnUpgradeBecomesACase(t *testing.T) {
+	t.Parallel()
+	s := firstFormat(t, "DELETE FROM events WHERE id >= (SELECT min(id) FROM events WHERE op = 'model')",
+		ct.NewModel(t, ct.Script{"clerk": {ct.Say("Not sold.")}}))
+	s.finish(t, "r-fixture")
+	passes(t, s.ship(t, "r-fixture"), eval.Options{})
+}
+
+func TestARunOfTheFirstFormatBecomesACase(t *testing.T) {
+	t.Parallel()
+	dir := firstFormat(t, "", ct.NewModel(t, nil)).ship(t, "r-fixture")
 	passes(t, dir, eval.Options{})
 
 	// Without its guard, the run asks before a call that the recording has.

@@ -21,6 +21,8 @@ type recorder struct {
 	turns   map[journal.Key]*turn
 	calls   map[journal.Key]*call
 	pending map[journal.Key]journal.Request
+	// unlisted holds the agents that began in format 1, which stored no list of their tools.
+	unlisted map[journal.Key]bool
 }
 
 // newRecording returns the masked recording of a run, whose unpacked events these are.
@@ -31,10 +33,15 @@ func newRecording(ctx context.Context, store journal.Store, run string, c playba
 		turns:     map[journal.Key]*turn{},
 		calls:     map[journal.Key]*call{},
 		pending:   map[journal.Key]journal.Request{},
+		unlisted:  map[journal.Key]bool{},
 	}
 	for _, e := range events {
 		var err error
 		switch {
+		case e.Op == journal.Agent && e.Kind == journal.Started:
+			var intent record.AgentIntent
+			intent, err = journal.Decode[record.AgentIntent](e)
+			r.unlisted[e.Key] = intent.Offered == ""
 		case e.Op == journal.Model:
 			err = r.model(e)
 		case e.Op == journal.Tool, e.Op == journal.Undo:
@@ -76,7 +83,7 @@ func (r *recorder) addRequests(ctx context.Context, store journal.Store) error {
 				return refusef("run %s has just been resumed\n  Add it once it has ended", r.Run)
 			}
 			t.Told = text(r.Mask(now))
-			if t.exact {
+			if t.exact && !r.unlisted[span.Key] {
 				t.Hash = digest.Of([]byte(now))
 			}
 		}

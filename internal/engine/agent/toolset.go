@@ -49,7 +49,7 @@ func (ts *toolset) add(t *gate.Tool) {
 // describe returns the offered tools as [record.AgentIntent.Offered] holds them.
 func (ts *toolset) describe() string {
 	if len(ts.offered) == 0 {
-		return ""
+		return "[]"
 	}
 	offered := slices.Clone(ts.offered)
 	for i, t := range ts.tools {
