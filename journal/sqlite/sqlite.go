@@ -27,7 +27,7 @@ import (
 
 // The format's version is the number of its migrations, and is kept in the
 // file's user_version. A released migration is never changed, and each version
-// has a fixture in the root package's testdata/format.
+// has a fixture in internal/engine/testdata/format.
 //
 //go:embed migrations/*.sql
 var migrations embed.FS

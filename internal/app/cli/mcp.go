@@ -16,7 +16,7 @@ func (a *app) mcpCommand() *cobra.Command {
 		Args:    takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var srv *server.Server // set before any run is driven
-			toServer := listener{event: func(run string, e journal.Event) { srv.Watch(run, e) }}
+			toServer := listener{event: func(run string, e journal.Event) { srv.Watch(run, e) }, log: a.logger()}
 			return a.withListener(cmd.Context(), toServer, func(rt *engine.Runtime) error {
 				srv = server.New(server.Options{Runtime: rt, Log: a.logger(), Version: buildVersion(), MaxRunning: serveRunning, MaxQueued: serveQueued})
 				return srv.ServeMCP(cmd.Context(), a.stdin, a.stdout)

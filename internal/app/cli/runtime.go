@@ -61,10 +61,12 @@ func (a *app) onRun(f func(ctx context.Context, rt *engine.Runtime, run string) 
 	})
 }
 
-// A listener is told what the runs of a runtime do. Either field may be nil.
+// A listener is told what the runs of a runtime do. Any field may be nil.
 type listener struct {
 	event func(run string, e journal.Event)
 	text  func(run string, p engine.Piece)
+	// log takes the warnings of a command that serves, which are otherwise plain text.
+	log *slog.Logger
 }
 
 // withRuntime calls f with an open runtime, and sends the alerts and traces of
@@ -86,7 +88,11 @@ func (a *app) withListener(ctx context.Context, l listener, f func(*engine.Runti
 	var rt *engine.Runtime
 	// Without alerts, the notifier is made at the first event, so a command that drives no run pays nothing.
 	var notifier *notify.Notifier
-	startNotifier := sync.OnceFunc(func() { notifier = notify.New(ctx, rt, a.getenv, a.warn) })
+	warn := a.warn
+	if l.log != nil {
+		warn = func(err error) { l.log.Warn("notifying", "error", err) }
+	}
+	startNotifier := sync.OnceFunc(func() { notifier = notify.New(ctx, rt, a.getenv, warn) })
 	// Once a run is being driven, a reader that has gone must not kill a write that is under way.
 	brokenPipes := make(chan os.Signal, 1)
 	defer signal.Stop(brokenPipes)

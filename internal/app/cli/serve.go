@@ -84,6 +84,7 @@ func (s *serveCall) run(ctx context.Context) error {
 	toServer := listener{
 		event: func(run string, e journal.Event) { srv.Watch(run, e) },
 		text:  func(run string, p engine.Piece) { srv.OnText(run, p) },
+		log:   s.logger(),
 	}
 	return s.withListener(ctx, toServer, func(rt *engine.Runtime) error {
 		s.options.Runtime = rt

@@ -27,7 +27,7 @@ Ctrl-C it hands its runs to the other workers.`,
 			case runs < 1:
 				return refusef("--runs must be at least 1")
 			}
-			return a.withRuntime(cmd.Context(), func(rt *engine.Runtime) error {
+			return a.withListener(cmd.Context(), listener{log: a.logger()}, func(rt *engine.Runtime) error {
 				return fleet.Work(cmd.Context(), rt, address, runs, a.logger())
 			})
 		},

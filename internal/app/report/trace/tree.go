@@ -5,6 +5,7 @@
 package trace
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -162,7 +163,7 @@ func remark(s *journal.Span) report.Cell {
 		words = append(words, string(s.Decision))
 	}
 	if a := s.Answer; a != nil {
-		words = append(words, strings.TrimSpace(a.Option+" "+a.Text)+", by "+a.By)
+		words = append(words, strings.TrimSpace(cmp.Or(a.Option, "no answer")+" "+a.Text)+", by "+a.By)
 	}
 	preview := s.Preview
 	if verdict := string(s.Verdict); verdict != "" {
