@@ -5,7 +5,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/convoke/convoke/model"
 	"github.com/convoke/convoke/model/internal/wire"
 )
 
@@ -52,13 +51,8 @@ func (d *decoder) Whole(message gjson.Result) {
 }
 
 func (d *decoder) stop(message gjson.Result) {
-	switch message.Get("stop_reason").Str {
-	case "max_tokens", "model_context_window_exceeded":
-		d.Stop = model.Length
-	case "refusal":
-		d.Stop = model.Refusal
-		d.Reason = cmp.Or(message.Get("stop_details.explanation").Str, message.Get("stop_details.category").Str)
-	}
+	d.Finish(message.Get("stop_reason").Str)
+	d.Reason = cmp.Or(message.Get("stop_details.explanation").Str, message.Get("stop_details.category").Str, d.Reason)
 }
 
 func (d *decoder) start(block gjson.Result) (b *wire.Block) {

@@ -2,8 +2,8 @@ package openai
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
+	"net/http"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -30,8 +30,8 @@ func (d *chatDecoder) Whole(completion gjson.Result) {
 	d.delta(message)
 	d.Event(completion)
 	d.Done = message.IsObject()
-	if d.Done && d.Stop == "" {
-		d.finish("stop")
+	if d.refused && d.Stop == "" {
+		d.Stop = model.Refusal
 	}
 }
 
@@ -45,6 +45,10 @@ func (d *chatDecoder) Event(e gjson.Result) {
 			d.Usage = readUsage(value, "prompt_tokens", "completion_tokens")
 		case key.Str == "error":
 			d.Failure = value
+		case key.Str == "object" && value.Str == "error", key.Str == "code" && value.Int() >= http.StatusBadRequest:
+			d.Failure = e // the error's fields are not wrapped
+		case key.Str == "x_groq" && value.Get("error").Str != "":
+			d.Failure = value.Get("error")
 		}
 	}
 }
@@ -54,30 +58,14 @@ func (d *chatDecoder) choice(choice gjson.Result) {
 		switch {
 		case key.Str == "delta":
 			d.delta(value)
-		case key.Str == "finish_reason" && value.Str != "":
-			d.finish(value.Str)
+		case key.Str == "finish_reason", key.Str == "native_finish_reason": // OpenRouter adds its provider's own
+			d.Finish(value.Str)
+			if d.refused && d.Stop == model.Finished {
+				d.Stop = model.Refusal
+			}
 		case key.Str == "error" && value.IsObject():
 			d.Failure = value
 		}
-	}
-}
-
-func (d *chatDecoder) finish(reason string) {
-	switch {
-	case strings.Contains(reason, "error") || reason == "abort" || reason == "insufficient_system_resource",
-		strings.HasPrefix(reason, "function_call_filter"): // Gemini could not read its own call
-		if !d.Failure.Exists() {
-			d.Failure = gjson.Result{Type: gjson.String, Str: reason}
-		}
-	case reason == "length" || reason == "model_length" || reason == "max_tokens":
-		d.Stop = model.Length
-	case strings.HasPrefix(reason, "content_filter"):
-		d.Stop = model.Refusal
-		d.Reason = filtered + strings.TrimPrefix(reason, "content_filter") // Gemini adds ": SAFETY"
-	case d.refused:
-		d.Stop = model.Refusal
-	default:
-		d.Stop = cmp.Or(d.Stop, model.Finished)
 	}
 }
 
@@ -155,7 +143,13 @@ func (d *chatDecoder) addCall(call gjson.Result) {
 	index, id, function := call.Get("index").Int(), call.Get("id").Str, call.Get("function")
 	name, args := function.Get("name").Str, wire.Arguments(function.Get("arguments"))
 	b := d.calls[index]
-	if b == nil || another(b, id, name, args) {
+	same := b != nil && (name == "" || id != "" && id == b.CallID && name == b.Name)
+	switch {
+	case same && string(b.Body) == "{}" && !wire.Blank(args):
+		b.Body = nil // it only held the place of the real arguments
+	case same && (args == "{}" || args == string(b.Body)) && json.Valid(b.Body):
+		args = "" // the arguments are whole, and this adds nothing to them
+	case b == nil || another(b, id, name, args):
 		b = d.Add(wire.Call)
 		d.calls[index] = b
 	}

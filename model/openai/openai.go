@@ -26,9 +26,6 @@ const (
 	OpenRouterURL = "https://openrouter.ai/api/v1"
 )
 
-// filtered is the reason for a refusal that the model did not word itself.
-const filtered = "the provider's content filter stopped the reply"
-
 // Options say how to reach a server. Its URL usually ends in /v1, and is
 // [DefaultURL] if empty. Most callers set only URL and Key.
 type Options = model.Options

@@ -63,8 +63,7 @@ func (d *responsesDecoder) finish(response gjson.Result) {
 	d.Usage = readUsage(response.Get("usage"), "input_tokens", "output_tokens")
 	full := d.Limit > 0 && d.Usage.Output >= max(d.Limit, minOutput) // llama.cpp calls such a reply completed
 	if reason := response.Get("incomplete_details.reason").Str; reason == "content_filter" {
-		d.Stop = model.Refusal
-		d.Reason = filtered
+		d.Finish(reason)
 	} else if full || reason != "" || response.Get("status").Str == "incomplete" {
 		d.Stop = model.Length
 	}

@@ -33,6 +33,7 @@ type Draft struct {
 	size   int
 	onText func(string)
 	shown  bool
+	called bool // the server says that the model stopped to call a tool
 }
 
 // Show hands a piece of the reply's text to the caller. Of a reply that shows no

@@ -100,11 +100,13 @@ func impliedStatus(code string) int {
 func classify(status int, body string) model.Class {
 	body = strings.ToLower(body)
 	switch {
+	case mentions(body, "tool_use_failed"): // Groq's 400 for a call that the model wrote badly this time
+		return model.Unavailable
 	case mentions(body, "in_flight_budget_exhausted"): // OpenRouter's 402, until other calls settle
 		return model.RateLimited
 	case status == http.StatusPaymentRequired,
 		mentions(body, "insufficient_quota", "billing_error", "spend_limit_reached", "hard_limit_reached", "credit balance", "api usage limits",
-			"openrouter_key_limit", "credits are depleted", "requestsperday", "budget_exceeded"):
+			"openrouter_key_limit", "credits are depleted", "requestsperday", "budget_exceeded", "budget has been exceeded", "crossed budget"):
 		return model.Quota
 	case status == http.StatusTooManyRequests:
 		return model.RateLimited
@@ -116,7 +118,7 @@ func classify(status int, body string) model.Class {
 		mentions(body, "context_length_exceeded", "exceed_context_size", "prompt is too long", "prompt_too_long",
 			"context length", "context window", "context size", "context limit", "maximum model length", "input token count",
 			"maximum allowed input length", "maximum prompt length", "input is too long", "exceeded model token limit", "range of input length",
-			"reduce the length of the messages"):
+			"reduce the length of the messages", "contextwindowexceedederror", "exceed model maximum", "exceed customer model maximum"):
 		return model.TooLong
 	case status == http.StatusNotFound:
 		return model.NotFound

@@ -42,6 +42,11 @@ func TestRefusalsAreSortedAndSentOnce(t *testing.T) {
 			{pt.Reply{Status: 400, Text: "Input length 9 exceeds the maximum allowed input length of 8 tokens"}, model.TooLong, 0},
 			{pt.Reply{Status: 400, Raw: `{"message":"Input is too long for requested model."}`}, model.TooLong, 0},
 			{pt.Reply{Status: 400, Code: "exceed_context_size_error"}, model.TooLong, 0},
+			{pt.Reply{Status: 400, Text: "litellm.ContextWindowExceededError: Input tokens exceed the configured limit"}, model.TooLong, 0},
+			{pt.Reply{Status: 400, Text: "prompt tokens (9) exceed model maximum (8)"}, model.TooLong, 0},
+			{pt.Reply{Status: 429, Text: "No deployments available - crossed budget"}, model.Quota, 0},
+			{pt.Reply{Status: 400, Text: "Budget has been exceeded!"}, model.Quota, 0},
+			{pt.Reply{Status: 400, Code: "tool_use_failed"}, model.Unavailable, 0},
 			{pt.Reply{Status: 400}, model.Rejected, 0},
 		} {
 			m, s := serve(t, api, tt.reply)

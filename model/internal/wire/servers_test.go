@@ -58,6 +58,8 @@ func TestChatCallsSurviveEachServersWayOfStreamingThem(t *testing.T) {
 		"repeated names":    deltas(call(`"id":"a",`, "read", `{"n"`), call(`"id":"b",`, "read", `:1}`), call(`"index":1,`, "read", `{"n":2}`)),
 		"sent twice":        deltas(call(`"id":"a",`, "read", `{"n":1}`), call(`"id":"a",`, "read", `{"n":1}`), call(`"id":"a",`, "read", `{"n":2}`)),
 		"at two indexes":    deltas(call(`"id":"a",`, "read", `{"n":1}`), call(`"index":1,"id":"a",`, "read", `{"n":1}`), call(`"index":2,`, "read", `{"n":2}`)),
+		"a placeholder":     deltas(call(`"id":"a",`, "read", `{}`), call("", "", `{"n":1}`), call(`"id":"b",`, "read", `{}`), call(`"id":"b",`, "read", `{"n":2}`)),
+		"more at the end":   deltas(call("", "read", `{"n":1}`), call("", "", `{"n":1}`), call("", "read", `{"n":2}`), call("", "", `{}`)),
 		"interleaved":       deltas(call(`"index":0,`, "read", `{"n"`), call(`"index":1,`, "read", `{"n":2}`), call(`"index":0,`, "", `:1}`)),
 	} {
 		if got := echo(t, pt.Chat, reply).Get("messages.2.tool_calls.#.function.arguments").Raw; got != `["{\"n\":1}","{\"n\":2}"]` {

@@ -69,7 +69,11 @@ func (s *Server) exchange(ctx context.Context, r *model.Request, t *Transcript, 
 	case d.Stop == "" || !d.EndsAtEOF || !errors.Is(body.err, io.EOF):
 		return model.Reply{}, s.explain(ctx, s.cutShort(res))
 	}
-	return d.reply(r, t), nil
+	reply := d.reply(r, t)
+	if d.lostCall(reply, t.envelope) {
+		return model.Reply{}, s.fail(model.Unavailable, "said that the model called a tool, but sent no call. Check the server's parser of tool calls")
+	}
+	return reply, nil
 }
 
 // reader returns the source of a response's events, and what reads each. Some gateways
