@@ -85,6 +85,21 @@ func TestATurnThatThinkingFillsIsRepeatedWithItsToolsAndMoreRoom(t *testing.T) {
 	}
 }
 
+func TestAnEmptyReplyDoesNotCostAnAgentItsTools(t *testing.T) {
+	w := new(world)
+	server := pt.Start(t, func(r *pt.Request) pt.Reply {
+		switch {
+		case r.Turn == 1:
+			return pt.Say("")
+		case r.Turn == 2 && !r.NoTools:
+			return pt.Use("save", `{"what": "it"}`)
+		}
+		return pt.Say("Saved.")
+	})
+	gateway(t, server, agent("a", "tools: [save]"), "lab/m", "", w.tool("save", tool.Write)).run("a", "Go.").gives(`{"text": "Saved."}`)
+	w.saw(t, "save it")
+}
+
 func TestAnAgentThatOnlyThinksFailsInsteadOfEndingWithNothingDone(t *testing.T) {
 	server := pt.Start(t, func(r *pt.Request) pt.Reply {
 		if r.NoTools {

@@ -19,6 +19,7 @@ const (
 	contractRule = "When you are done, reply without a tool call, with only a JSON value that meets this schema:\n"
 	lastTurn     = "You have reached a limit (%s). Call no more tools. Give your final reply now from what you have, and say what is missing."
 	repairTurn   = "Your reply cannot be used: %s\nSend it again, corrected, and nothing else."
+	emptyTurn    = "Your reply was empty. Carry on with your task, or give your final reply."
 	cutTurn      = "Your reply was cut off by the limit on its length while you were still thinking, so nothing came of it. Think less, and carry on with your task."
 	malformed    = "The call was not run: its arguments were cut off, or were no JSON object. Call it again, with shorter arguments if they were long."
 	writtenCall  = "Your reply has a tool call written as text, so nothing was run. Make a real call, or give your final reply. To only show such markup, put it in a code block."

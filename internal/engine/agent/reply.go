@@ -30,7 +30,8 @@ type ShortForm struct {
 // conclude ends the agent with a reply that meets its contract, or asks for a
 // repair. limit names what makes this turn the last, if anything does.
 func (a *session) conclude(reply model.Reply, limit string) (*record.AgentResult, error) {
-	value, err := a.accept(withoutThinking(reply.Message.Text), reply.Stop == model.Length)
+	said := withoutThinking(reply.Message.Text)
+	value, err := a.accept(said, reply.Stop == model.Length)
 	if err == nil {
 		end := &record.AgentResult{Agent: a.def.Name, Partial: a.used.partial}
 		if reply.Stop == model.Length && end.Partial == "" {
@@ -50,7 +51,12 @@ func (a *session) conclude(reply model.Reply, limit string) (*record.AgentResult
 	case a.used.repairs > maxRepairs:
 		return nil, a.fault(journal.FailContract, "gave no reply that meets its contract, after %d repairs: %s", maxRepairs, why)
 	}
-	a.tell(fmt.Sprintf(repairTurn, why))
+	a.used.saidNothing = a.used.repairs == 1 && strings.TrimSpace(said) == ""
+	if a.used.saidNothing {
+		a.tell(emptyTurn)
+	} else {
+		a.tell(fmt.Sprintf(repairTurn, why))
+	}
 	return nil, nil
 }
 

@@ -55,6 +55,9 @@ type usage struct {
 	repeats                           map[string]*repeat
 	// writtenCalls counts the calls that came as text, since the last real one.
 	writtenCalls int
+	// saidNothing is set if the first repair is for an empty reply. The agent then
+	// keeps its tools, or it could end as done without having done its work.
+	saidNothing bool
 	// filled counts the latest replies in a row that thinking filled. After the first,
 	// moreRoom stays set.
 	filled   int
@@ -221,7 +224,7 @@ func (a *session) takeTurn(ctx context.Context, s durable.Scope) (*record.AgentR
 	if a.needsCompaction() && a.turnsLeft() > 1 {
 		return nil, a.compact(ctx, s)
 	}
-	repairing := a.used.repairs > 0
+	repairing := a.used.repairs > 0 && !a.used.saidNothing
 	cutShort := limit != "" && !repairing && a.toolset.hasTools()
 	if cutShort {
 		a.tell(fmt.Sprintf(lastTurn, limit))
