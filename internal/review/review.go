@@ -196,7 +196,7 @@ func (r *Review) Begin(s *Subject, tree *Tree) ([]string, error) {
 		messages[i] = r.Material(i)
 		_, cut := b.fitRules(p.first)
 		for _, source := range cut {
-			r.Note("The critics got only the start of the rules in " + source + ". Shorten them, or move each to the folder that it is about.")
+			r.Note("The critics did not get all of the rules in " + source + ". Shorten them, or move each to the folder that it is about.")
 		}
 	}
 	return messages, nil
