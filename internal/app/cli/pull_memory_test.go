@@ -165,3 +165,13 @@ func TestATrialMergeStandsForThePullRequestsHead(t *testing.T) {
 	output, _ := j.convoke(exitDone, "review", "--pr=1", "--post", "--head="+merge)
 	s.holds(output, "trial merge", "Posted:")
 }
+
+// The guide's workflow runs when a pull request is edited, and says that this is free.
+func TestANewDescriptionCallsNoModel(t *testing.T) {
+	s := newPullStory(t, forgetest.GitHub())
+	s.newJob().convoke(exitNo, "review", "--pr=1", "--post")
+	s.Describe("Pay refunds", "Other words.")
+	if _, agents := s.newJob().convoke(exitNo, "review", "--pr=1", "--post"); agents != "" {
+		t.Errorf("it called %s", agents)
+	}
+}

@@ -260,3 +260,6 @@ func (s *standIn) Status(commit string) string {
 	defer s.mu.Unlock()
 	return s.statuses[commit]
 }
+
+// Describe gives a stand-in's pull request another title and description.
+func (p *Pull) Describe(title, description string) { p.site.(*standIn).open(title, description) }
