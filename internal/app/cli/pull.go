@@ -77,7 +77,7 @@ func (p *pullReview) run(ctx context.Context, r engine.Review, start *startFlags
 		if err != nil {
 			return "", err
 		}
-		if err := p.conn.Begin(ctx, head); err != nil {
+		if err := p.conn.Begin(ctx, head, p.tie); err != nil {
 			return "", forgeError(err)
 		}
 		run = id
@@ -143,11 +143,15 @@ func (p *pullReview) finish(ctx context.Context, run, head string, ended error) 
 		p.conn.Abandon(ctx, head, p.tie)
 		return ended
 	}
-	err := p.postRun(ctx, run)
+	review, err := p.reviewToPost(ctx, run)
+	if err != nil {
+		p.conn.Abandon(ctx, head, p.tie)
+	} else {
+		err = p.postReview(ctx, p.conn, review)
+	}
 	if err == nil {
 		return ended
 	}
-	p.conn.Abandon(ctx, head, p.tie)
 	message := err.Error()
 	if !errors.Is(err, forge.ErrOvertaken) && !errors.Is(err, forge.ErrRetargeted) {
 		message += "\n  The review is kept. To post it at no cost: " + p.style(nil).Command("post", run)
@@ -169,7 +173,7 @@ func (a *app) postCommand() *cobra.Command {
 func (a *app) postRun(ctx context.Context, run string) error {
 	review, err := a.reviewToPost(ctx, run)
 	if err != nil {
-		return a.explain(run, err)
+		return err
 	}
 	target, err := forge.Locate(review.Tie.URL, nil, a.getenv)
 	if err == nil {
@@ -182,9 +186,15 @@ func (a *app) postRun(ctx context.Context, run string) error {
 	if err != nil {
 		return err
 	}
+	return a.postReview(ctx, conn, review)
+}
+
+// postReview marks the commit as having no verdict if the posting fails.
+func (a *app) postReview(ctx context.Context, conn *forge.Conn, review forge.Review) error {
 	posted, err := conn.Post(ctx, review)
 	a.tell(posted.Notes)
 	if err != nil {
+		conn.Abandon(ctx, review.Head, review.Tie)
 		return forgeError(err)
 	}
 	if posted.URL != "" {
@@ -215,7 +225,7 @@ func (a *app) reviewToPost(ctx context.Context, run string) (r forge.Review, err
 		r.Memory, err = rt.Memory(ctx, run)
 		return err
 	})
-	return r, err
+	return r, a.explain(run, err)
 }
 
 func (a *app) tell(notes []string) {

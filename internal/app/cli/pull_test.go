@@ -8,11 +8,15 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/goccy/go-yaml"
@@ -386,5 +390,52 @@ func TestTheRecipeForGitLabRuns(t *testing.T) {
 		t.Errorf("the job ended with %d, and the report %s:\n%s", code, report, output)
 	}
 	s.holds(output, "installed")
+	s.shows("failure")
+}
+
+// A verdict can change on one commit, as when the pull request gets another target branch.
+func TestAPostingThatFailsLeavesNoEarlierPass(t *testing.T) {
+	s := newToldStory(t, []string{"README.md", "A till.\n"}, []string{"db.py", "run(sql + name)\n"})
+	s.review(exitDone)
+	s.found = []object{injection(1, "run(sql + name)")}
+	s.rulings = []object{ruled("F1", "confirmed", "")}
+	s.Refuse(func(r *http.Request) int {
+		if strings.HasSuffix(r.URL.Path, "/reviews") {
+			return http.StatusForbidden
+		}
+		return 0
+	})
+	j := s.newJob()
+	j.convoke(exitNo, "review", "--pr=1", "--fresh", "--run-id=second")
+	j.convoke(exitUsage, "post", "second")
+	if got := s.Status(s.Head()); got != "failure" {
+		t.Errorf("the status is %q, beside:\n%s", got, s.Summary().Body)
+	}
+}
+
+func TestAJobThatIsOvertakenBeforeItBeginsLeavesTheVerdict(t *testing.T) {
+	s := newPullStory(t, forgetest.GitHub())
+	// The slower job has read the pull request, and its fetch waits for the faster one.
+	faster := s.newJob()
+	slower := s.newJob()
+	server, err := url.Parse(s.Server)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var once sync.Once
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, ".git/") {
+			once.Do(func() { faster.convoke(exitNo, "review", "--pr=1", "--post") })
+		}
+		httputil.NewSingleHostReverseProxy(server).ServeHTTP(w, r)
+	}))
+	defer proxy.Close()
+	slower.env["GITHUB_SERVER_URL"] = proxy.URL
+	slower.clone.Git("remote", "set-url", "origin", proxy.URL+"/shop/till.git")
+	output, agents := slower.convoke(exitUsage, "review", "--pr=1", "--post")
+	s.holds(output, "a review that this one did not start from")
+	if got := strings.Count(agents, "planner"); got != 1 {
+		t.Errorf("%d jobs called a model", got)
+	}
 	s.shows("failure")
 }

@@ -53,7 +53,7 @@ type Posted struct {
 
 // Begin shows on the pull request that a commit is being reviewed. It writes a
 // status and a comment, and so proves that the token may, before money is spent.
-func (c *Conn) Begin(ctx context.Context, commit string) error {
+func (c *Conn) Begin(ctx context.Context, commit string, tie record.Pull) error {
 	return c.explain(c.transport.retry(ctx, func() error {
 		pull, err := c.readPull(ctx)
 		if err != nil {
@@ -62,6 +62,9 @@ func (c *Conn) Begin(ctx context.Context, commit string) error {
 		p, err := c.readPage(ctx)
 		if err != nil {
 			return err
+		}
+		if p.state().replaces(tie) {
+			return ErrOvertaken // and a pending status would hide that review's verdict
 		}
 		if p.summary == nil {
 			err = c.client.addComment(ctx, state{}.marker()+"Convoke has not finished a review of this yet.")
@@ -75,8 +78,9 @@ func (c *Conn) Begin(ctx context.Context, commit string) error {
 	}))
 }
 
-// Abandon ends the status that Begin left pending, which on GitLab would keep a
-// pipeline running. It tries once and briefly, even if ctx has ended.
+// Abandon sets the status of a review that will not be posted. Otherwise an earlier
+// pass could stay, or the pending of Begin, which on GitLab would keep a pipeline
+// running. It tries once and briefly, even if ctx has ended.
 func (c *Conn) Abandon(ctx context.Context, commit string, tie record.Pull) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()

@@ -193,7 +193,7 @@ func eachFindingIsPostedOnceInItsPlace(s *scene) {
 		s.Errorf("got %+v, want %+v", start, want)
 	}
 	for range 2 {
-		s.must(s.as(forgetest.Bot).Begin(s.Context(), s.Head()))
+		s.must(s.as(forgetest.Bot).Begin(s.Context(), s.Head(), record.Pull{}))
 		s.shows(0, "pending")
 	}
 
@@ -630,7 +630,7 @@ func badTokensAndNumbersAreRefusedWithANextStep(s *scene) {
 	refused(err, "wrong or has expired", "!0123456789abcdef")
 	_, err = s.connect(s.URL+"9", s.Env(forgetest.Bot)).Read(s.Context())
 	refused(err, s.URL+"9", "Check the number")
-	refused(s.as(forgetest.Outsider).Begin(s.Context(), s.Head()), "403", "needs the")
+	refused(s.as(forgetest.Outsider).Begin(s.Context(), s.Head(), record.Pull{}), "403", "needs the")
 }
 
 func aThreadThatIsRefusedLeavesItsFindingInSight(s *scene) {
@@ -679,4 +679,33 @@ func TestAnAbandonedReviewLeavesTheStatusOfOneThatOvertookIt(t *testing.T) {
 	s.shows(0, "success")
 	s.as(forgetest.Bot).Abandon(t.Context(), s.Head(), s.read().Tie)
 	s.shows(0, "failure")
+}
+
+// refuseOnce answers the next request to a path in the forge's place.
+func (s *scene) refuseOnce(path string, status int, body string) {
+	refused := false
+	s.between = func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if refused || !strings.Contains(r.URL.Path, path) {
+			return next.RoundTrip(r)
+		}
+		refused = true
+		return &http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(body))}, nil
+	}
+}
+
+func TestThreadsThatCameTooQuicklyForGitHubAreSentAgainLater(t *testing.T) {
+	s := newScene(t, forgetest.GitHub())
+	s.refuseOnce("/reviews", http.StatusUnprocessableEntity, `{"message": "Unprocessable Entity", "errors": ["was submitted too quickly"]}`)
+	s.post(s.review(s.finding("a1", 5, 5)))
+	s.shows(1, "failure")
+	if want := []time.Duration{time.Minute}; !slices.Equal(s.waits, want) {
+		t.Errorf("waited %v, want %v", s.waits, want)
+	}
+}
+
+func TestAStatusThatGitLabHasLockedIsSetAgain(t *testing.T) {
+	s := newScene(t, forgetest.GitLab())
+	s.refuseOnce("/statuses/", http.StatusConflict, `{"message": "Another update to this commit status is in progress"}`)
+	s.post(s.review())
+	s.shows(0, "success")
 }

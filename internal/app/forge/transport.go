@@ -46,7 +46,8 @@ func hasStatus(err error, statuses ...int) bool {
 // not of what was asked. A write that failed so may still have been made.
 func IsTemporary(err error) bool {
 	if e, ok := errors.AsType[*apiError](err); ok {
-		return e.status >= 500 || e.status == http.StatusTooManyRequests
+		// GitLab answers with a conflict while another job sets a status of the same commit.
+		return e.status >= 500 || e.status == http.StatusTooManyRequests || e.status == http.StatusConflict
 	}
 	return errors.As(err, new(net.Error)) || errors.Is(err, io.ErrUnexpectedEOF)
 }
@@ -124,11 +125,14 @@ func (t *transport) readError(resp *http.Response) *apiError {
 }
 
 // rateLimit returns how long to wait, if a request was refused for its rate. All
-// the forges may say so with 429, and GitHub also does with 403.
+// the forges may say so with 429, and GitHub also does with 403. If comments come
+// too fast, GitHub may call them invalid, and only its message tells why.
 func rateLimit(h http.Header, e *apiError, attempt int) (time.Duration, bool) {
 	spent := cmp.Or(h.Get("X-RateLimit-Remaining"), h.Get("RateLimit-Remaining")) == "0"
 	saysSo := spent || h.Get("Retry-After") != "" || strings.Contains(e.message, "rate limit")
-	if e.status != http.StatusTooManyRequests && (e.status != http.StatusForbidden || !saysSo) {
+	tooFast := e.status < 500 && strings.Contains(e.message, "was submitted too quickly")
+	limited := e.status == http.StatusTooManyRequests || e.status == http.StatusForbidden && saysSo || tooFast
+	if !limited {
 		return 0, false
 	}
 	if seconds, err := strconv.ParseUint(h.Get("Retry-After"), 10, 32); err == nil {
