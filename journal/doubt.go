@@ -15,7 +15,7 @@ type looseEnds struct {
 	calls record.Calls
 	// made holds the tool of each write that was neither undone nor named in a warning.
 	made map[Key]string
-	// unfinished holds the tries of sagas that have failed, or were still under way.
+	// unfinished holds the sagas that have failed, or were still under way.
 	unfinished map[Key]bool
 }
 
@@ -34,7 +34,6 @@ func looseEndsOf(ctx context.Context, s Store, run string) ([]string, error) {
 }
 
 func (l *looseEnds) apply(e Event) error {
-	_, isTry := e.Key.Number(record.TrySeries)
 	switch {
 	case e.Op == Tool || e.Op == Undo:
 		payload, err := e.Payload()
@@ -42,11 +41,15 @@ func (l *looseEnds) apply(e Event) error {
 		return err
 	case e.Kind == Noted && e.Key.Base() == string(record.NoteGap): // such as that its tool has no undo
 		delete(l.made, e.Key.Parent())
-	case e.Kind == Started && e.Op == Step && isTry:
-		l.unfinished[e.Key] = true
-	case e.Kind == Finished && e.Op == Step && isTry:
-		try, err := Decode[record.Outcome[record.StepResult]](e)
-		if try.Error == nil && try.Value.Error == nil {
+	case e.Kind == Started && e.Op == Step:
+		step, err := Decode[struct{ Kind string }](e)
+		if step.Kind == "saga" {
+			l.unfinished[e.Key] = true
+		}
+		return err
+	case e.Kind == Finished && e.Op == Step && l.unfinished[e.Key]:
+		saga, err := Decode[record.Outcome[record.StepResult]](e)
+		if saga.Error == nil && saga.Value.Error == nil {
 			delete(l.unfinished, e.Key)
 		}
 		return err
@@ -78,9 +81,9 @@ func (l *looseEnds) warnings() (warnings []string) {
 		const warning = "The call of %s at %s was under way, and may have happened. Check before you make it again."
 		warnings = append(warnings, fmt.Sprintf(warning, l.calls.Unsure[key].Tool, key))
 	}
-	tries := slices.Collect(maps.Keys(l.unfinished))
+	sagas := slices.Collect(maps.Keys(l.unfinished))
 	for _, key := range slices.Sorted(maps.Keys(l.made)) {
-		if slices.ContainsFunc(tries, key.Within) {
+		if slices.ContainsFunc(sagas, key.Within) {
 			const warning = "The write of %s at %s may still stand, since its saga did not finish. A rollback undoes it if its tool has an undo."
 			warnings = append(warnings, fmt.Sprintf(warning, l.made[key], key))
 		}

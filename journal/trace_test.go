@@ -211,6 +211,35 @@ func TestAResultLoadsALongWarningButNoRoundOfAReview(t *testing.T) {
 	}
 }
 
+func TestACancelledRunNamesOnlyTheWritesOfASagaThatDidNotFinish(t *testing.T) {
+	s := newStory()
+	begin := func(key, kind string) { s.add(journal.Started, journal.Step, key, record.StepIntent{Kind: kind}) }
+	end := func(key string) { s.add(journal.Finished, journal.Step, key, record.Outcome[record.StepResult]{}) }
+	write := func(key string) {
+		s.add(journal.Started, journal.Tool, key, record.ToolIntent{Tool: "pay", Decision: record.Allowed, Reach: record.ReachOutside, Risk: "write"})
+		s.add(journal.Finished, journal.Tool, key, record.Outcome[record.ToolResult]{})
+	}
+	for _, saga := range []string{"done", "open", "open/try-1/inner"} {
+		begin(saga, "saga")
+		begin(saga+"/try-1", "steps")
+	}
+	for _, saga := range []string{"done", "open/try-1/inner"} {
+		write(saga + "/try-1/call")
+		end(saga + "/try-1")
+		end(saga)
+	}
+	begin("try-1", "steps") // a step with that id
+	write("try-1/call")
+	store := s.store(t)
+	if err := store.Post(t.Context(), "r1", journal.Event{Kind: journal.Cancelled}); err != nil {
+		t.Fatal(err)
+	}
+	res, err := journal.ResultOf(t.Context(), store, "r1")
+	if err != nil || len(res.Warnings) != 1 || !strings.Contains(res.Warnings[0], "at open/try-1/inner/try-1/call may") {
+		t.Errorf("the warnings are %q: %v", res.Warnings, err)
+	}
+}
+
 func TestNoCutShowsPartOfPersonalData(t *testing.T) {
 	for private, sign := range map[string]string{"zq.doe@example.org": "zq", "zqé@B.COM 12": "zq", "(415) 867-5309": "41", "4111 1111 1111 1111": "41", "+44 20 7946 0958": "44", "GB82 WEST 1234 5698 7654 32": "GB"} {
 		s := newStory()
