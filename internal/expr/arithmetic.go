@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/big"
 	"slices"
+	"strconv"
 
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
@@ -24,7 +25,9 @@ func arithmetic(op any, a, b ref.Val) ref.Val {
 		b = b.ConvertToType(types.DoubleType)
 	}
 	var out ref.Val
-	if op == operators.Add && a.Type() == types.ListType && b.Type() == types.ListType {
+	if exact, ok := inDecimal(op, a, b); ok {
+		out = exact
+	} else if op == operators.Add && a.Type() == types.ListType && b.Type() == types.ListType {
 		out = types.NewRefValList(types.DefaultTypeAdapter, append(items(a), items(b)...)) // CEL's own sum is a slow view
 	} else if v, ok := a.(traits.Adder); ok && op == operators.Add {
 		out = v.Add(b)
@@ -45,6 +48,39 @@ func arithmetic(op any, a, b ref.Val) ref.Val {
 		return types.DefaultTypeAdapter.NativeToValue(number(float64(f)))
 	}
 	return out
+}
+
+// inDecimal computes with two numbers as they are written, so that 100.10 - 100 is 0.1.
+// It declines what floating point does as well or better.
+func inDecimal(op any, a, b ref.Val) (_ ref.Val, ok bool) {
+	if !isShortDouble(a) || !isShortDouble(b) {
+		return nil, false
+	}
+	x, _ := decimal(a)
+	y, _ := decimal(b) // which is not zero
+	switch op {
+	case operators.Add:
+		x.Add(x, y)
+	case operators.Subtract:
+		x.Sub(x, y)
+	case operators.Multiply:
+		x.Mul(x, y)
+	case operators.Divide:
+		x.Quo(x, y)
+	default:
+		return nil, false
+	}
+	nearest, _ := x.Float64()
+	return types.Double(nearest), true
+}
+
+// isShortDouble reports whether v could be an amount that someone wrote. A number with
+// more digits, such as 1 / 3, has been rounded: in decimal, three of it would not make 1.
+func isShortDouble(v ref.Val) bool {
+	const smallest, largest = 1e-18, 1e18 // exact arithmetic beyond these is slow
+	f, ok := v.(types.Double)
+	size := math.Abs(float64(f))
+	return ok && size >= smallest && size <= largest && len(significant(strconv.FormatFloat(size, 'e', -1, 64))) <= alwaysKept
 }
 
 // remainder goes by decimal digits, so that 19.99 % 0.01 is 0.

@@ -285,6 +285,8 @@ func (t table) value(cell string, contract *Contract) (any, error) {
 		return nil, errors.New(`the cell is empty. If it may be, put a "?" after the column's name`)
 	case want.Kind.numeric() && t.separator != ',' && mayGroupThousands(cell):
 		return nil, fmt.Errorf("the point in %s may mark thousands or decimals. Save the file with commas between fields", cell)
+	case want.Kind == KindInteger && strings.Contains(cell, "E+"): // as Excel shortens a long id
+		return nil, fmt.Errorf("%s may have lost digits in a spreadsheet. Export the column as text, with all of them", clip(cell))
 	default:
 		v = coerce(want, cell)
 	}

@@ -57,6 +57,8 @@ func TestACSVThatCouldBeMisreadNamesTheCause(t *testing.T) {
 		cleanCSV + "3,Lee,\n":                               `line 4, column "amount": the cell is empty`,
 		cleanCSV + "3,Lee,\"1,200\"\n":                      `line 4, column "amount": must be a number, not "1,200"`,
 		cleanCSV + "3.5,Lee,1\n":                            `line 4, column "id": must be an integer`,
+		cleanCSV + "1.23457E+15,Lee,1\n":                    `line 4, column "id": 1.23457E+15 may have lost digits`,
+		cleanCSV + "1e+05,Lee,1\n":                          `"id":100000`,
 		"id;name;amount\n1;Bo;1.200\n":                      "may mark thousands or decimals",
 		"id,name,amount,Amount\n1,Bo,1,2\n":                 `two columns are named "amount"`,
 	} {
@@ -125,6 +127,23 @@ func TestJSONSumsAndTimes(t *testing.T) {
 	} {
 		if got := outcome(must(Condition(source)).Eval(vars)); got != want && (!strings.HasPrefix(got, "${{") || !strings.Contains(got, want)) {
 			t.Errorf("%s: %s", source, got)
+		}
+	}
+}
+
+func TestAmountsAreComputedInDecimal(t *testing.T) {
+	for source, want := range map[string]string{
+		`1234567.89 - 1234567.80`:                        `0.09`,
+		`100.30 - 100.10 - 0.2 == 0`:                     `true`,
+		`[0.1 + 0.2, 100.10 - 100, 0.3 / 0.1, -1.1 * 3]`: `[0.3,0.1,3,-3.3]`,
+		`int(19.99 * 100)`:                               `1999`,
+		`math.round(1.005 * 100) / 100`:                  `1.01`,
+		`[1 / 3 * 3, 1 / 3 + 2 / 3, 100 / 3 * 3]`:        `[1,1,100]`,
+		`[0.5 - 0.5, 0 * 0.5, 1e300 * 0.5]`:              `[0,0,5e+299]`,
+		`9007199254740993 + 2`:                           `9007199254740995`,
+	} {
+		if got := outcome(must(Condition(source)).Eval(nil)); got != want {
+			t.Errorf("%s: got %s, want %s", source, got, want)
 		}
 	}
 }

@@ -15,6 +15,9 @@ import (
 // maxExact is the size up to which a float64 holds every whole number.
 const maxExact = 1 << 53
 
+// alwaysKept is how many decimal digits a float64 is sure to keep.
+const alwaysKept = 15
+
 // maxDigits bounds a number as it is written. Exact arithmetic on far more would be very slow.
 const maxDigits = 1000
 
@@ -48,7 +51,6 @@ func isWhole(n json.Number) bool { return !strings.ContainsAny(string(n), ".eE")
 
 // losesDigits reports whether f, the float64 nearest to n, would be written with other digits.
 func losesDigits(n json.Number, f float64) bool {
-	const alwaysKept = 15
 	return len(n) > alwaysKept && significant(string(n)) != significant(strconv.FormatFloat(f, 'e', -1, 64))
 }
 
