@@ -15,7 +15,7 @@ import (
 //   - A $ref names a schema that the document lacks.
 func mend(data []byte) []byte {
 	var root map[string]any
-	if yaml.Unmarshal(data, &root) != nil {
+	if yaml.Unmarshal(markStart(data), &root) != nil {
 		return data
 	}
 	components, _ := root["components"].(map[string]any)

@@ -6,6 +6,7 @@
 package openapi
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"errors"
@@ -60,7 +61,7 @@ func Load(name string, read func(path string) (string, error)) (_ *Document, err
 	if err != nil {
 		return nil, err
 	}
-	doc, err := parse(data, at, open)
+	doc, err := parse(markStart(data), at, open)
 	if err != nil { // mending takes several times as long as parsing, and few documents need it
 		doc, err = parse(mend(data), at, open)
 	}
@@ -79,6 +80,20 @@ func Load(name string, read func(path string) (string, error)) (_ *Document, err
 		return nil, errors.New(`it has no operations under "paths"`)
 	}
 	return d, nil
+}
+
+// markStart puts YAML's "---" before a JSON document, which is parsed as YAML too.
+// Otherwise its first "{" could begin a key, and the parser would keep every token
+// until the last "}" in order to find out. That takes three times the memory.
+//
+// The result is no longer JSON. So a document that only a JSON parser accepts,
+// such as one that repeats a key, is read at the second try: [mend] leaves it as it is.
+func markStart(data []byte) []byte {
+	const nextLine = "\u0085" // YAML would turn it into a space
+	if !bytes.HasPrefix(data, []byte("{")) || bytes.Contains(data, []byte(nextLine)) {
+		return data
+	}
+	return append([]byte("--- "), data...)
 }
 
 // swaggerKey finds the key by which a Swagger 2 document is known, in YAML or JSON.

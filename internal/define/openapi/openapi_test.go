@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -160,4 +161,43 @@ func FuzzLoad(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestJSONThatYAMLWouldMisreadIsReadAsJSON(t *testing.T) {
+	for fields, want := range map[string]string{
+		`"summary": "old", "summary": "new"`: "new",
+		`"summary": "\ud83d\ude00 a\/b"`:     "😀 a/b",
+		"\"summary\": \"a\u0085b\"":          "a\u0085b",
+		"\"summary\": \"a\u007fb\"":          "a\u007fb",
+		"\n\t\"summary\"\n:\t\"tabs\"\n":     "tabs",
+	} {
+		for _, version := range []string{`"openapi": "3.0.3"`, `"swagger": "2.0"`} {
+			got, err := firstTool(t, `{`+version+`, "paths": {"/a": {"get": {`+fields+`}}}}`)
+			if err != nil || got.Description != want+"\nGET /a" {
+				t.Errorf("%s, %s: got %q, %v", version, fields, got.Description, err)
+			}
+		}
+	}
+}
+
+func TestJSONTakesNoMoreMemoryThanYAML(t *testing.T) {
+	paths := make([]string, 2000)
+	for i := range paths {
+		paths[i] = fmt.Sprintf(`"/a%d": {"get": {"parameters": [{"name": "id", "in": "query", "schema": {"type": "string"}}]}}`, i)
+	}
+	all := "{" + strings.Join(paths, ",") + "}"
+	allocated := func(text string) uint64 {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		if _, err := load(text); err != nil {
+			t.Fatal(err)
+		}
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	asYAML := allocated("openapi: 3.0.3\npaths: " + all)
+	asJSON := allocated(`{"openapi": "3.0.3", "paths": ` + all + "}")
+	if asJSON > asYAML*3/2 {
+		t.Errorf("JSON took %d bytes, and YAML %d", asJSON, asYAML)
+	}
 }
