@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -23,6 +24,8 @@ type checkout struct {
 	// synced is the tree that the directory was last known to hold.
 	synced string
 	hashes map[string]cachedHash
+	// infos describes each file as it was last scanned or written.
+	infos map[string]fs.FileInfo
 }
 
 // A cachedHash is a file's object id, which is reused while the file's stamp stays
@@ -58,7 +61,8 @@ func (w *Workspace) Checkout(ctx context.Context) (string, error) {
 }
 
 // Snapshot takes what is in the checkout as the present files, without the
-// untracked paths that are ignored or shared. It must follow Checkout.
+// untracked paths that are ignored or shared. A file that was moved to an ignored
+// path is kept. It must follow Checkout.
 func (w *Workspace) Snapshot(ctx context.Context) error {
 	return w.update(ctx, func(r *repo, s State) (State, error) {
 		c := w.checkout
@@ -70,12 +74,17 @@ func (w *Workspace) Snapshot(ctx context.Context) error {
 			return s, err
 		}
 		defer root.Close()
+		before := c.infos
 		found, _, err := c.scan(ctx, root, s.Tree)
 		if err != nil || len(found) == 0 {
 			return s, err
 		}
+		moved, err := c.findMoved(ctx, root, found, before)
+		if err != nil {
+			return s, err
+		}
 		edits := map[string]entry{}
-		for _, d := range found {
+		for _, d := range slices.Concat(found, moved) {
 			if edits[d.path], err = c.take(ctx, root, d); err != nil {
 				return s, err
 			}

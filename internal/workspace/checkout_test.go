@@ -62,6 +62,20 @@ func TestCheckoutIsBroughtBackToTheState(t *testing.T) {
 	}
 }
 
+func TestAFileThatIsMovedToAnIgnoredPathIsNotLost(t *testing.T) {
+	r := committed(t, "old/build/main.go", "code", "unused", "same").Write(".gitignore", "build/\n", "notes", "never committed")
+	s, w, start := begin(t, r)
+	command(t, w, func(c *gittest.Repo) {
+		c.Write("build/copy", "same", "old/build/output", "new").Remove("unused")
+		check(os.Rename(c.Path("notes"), c.Path("build/notes")))
+		check(os.Rename(c.Path("old"), c.Path("new")))
+	})
+	command(t, w, func(*gittest.Repo) {})
+	wantList(t, must(s.Apply(t.Context(), start, start, w.State())), "build/notes", "new/build/main.go", "notes", "old/build/main.go", "unused")
+	wantFiles(t, os.DirFS(r.Path("build")), "notes", "never committed")
+	wantFiles(t, os.DirFS(r.Path("new")), "build/main.go", "code")
+}
+
 func TestNothingFromACheckoutIsRun(t *testing.T) {
 	needUnix(t)
 	r := committed(t, "a", "1")

@@ -36,6 +36,7 @@ func (c *checkout) fill(ctx context.Context, root *os.Root, entries []namedEntry
 		if err != nil {
 			return pathError(e.name, err)
 		}
+		c.infos[e.name] = info
 		written[e.name] = cachedHash{stampOf(info), e.id}
 	}
 	now, err := c.clock()

@@ -2,11 +2,13 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 )
 
 // scan returns how the directory differs from tree, and the junk that no tree
@@ -22,6 +24,7 @@ func (c *checkout) scan(ctx context.Context, root *os.Root, tree string) (found 
 	}
 	have := make(map[string]entry, len(want))
 	hashes := make(map[string]cachedHash, len(want))
+	c.infos = make(map[string]fs.FileInfo, len(want))
 	err = c.walk(ctx, root, walker{
 		tree: tree, skip: c.isShared,
 		enter: func(name string, info fs.FileInfo) error { return allow(root, name, info, 0o700) },
@@ -35,6 +38,7 @@ func (c *checkout) scan(ctx context.Context, root *os.Root, tree string) (found 
 			if s.stamp.changed < now {
 				hashes[name] = s
 			}
+			c.infos[name] = info
 			have[name] = entry{modeOf(info), s.id}
 			return err
 		},
@@ -67,6 +71,39 @@ func differences(root *os.Root, want []difference, have map[string]entry) []diff
 		found = append(found, difference{path: name, to: e})
 	}
 	return found
+}
+
+// findMoved returns the new places of the files that a scan found missing. It looks in
+// ignored paths too, or else a move to one would count as a deletion. It takes
+// only the very same file, which before describes, and never a copy in a cache.
+func (c *checkout) findMoved(ctx context.Context, root *os.Root, found []difference, before map[string]fs.FileInfo) (moved []difference, _ error) {
+	missing := map[int64][]fs.FileInfo{} // by the time of the last write, which a move keeps
+	for _, d := range found {
+		if info := before[d.path]; info != nil && d.to.mode == absent {
+			written := info.ModTime().UnixNano()
+			missing[written] = append(missing[written], info)
+		}
+	}
+	if len(missing) == 0 {
+		return nil, nil
+	}
+	err := fs.WalkDir(root.FS(), ".", func(name string, e fs.DirEntry, err error) error {
+		if err != nil || e.IsDir() && (isGitName(e.Name()) || c.isShared(name)) {
+			return fs.SkipDir
+		}
+		info, _ := e.Info() // nil if the file has just gone
+		isSame := func(old fs.FileInfo) bool { return os.SameFile(old, info) && old.Size() == info.Size() }
+		if info == nil || isGitName(e.Name()) || !slices.ContainsFunc(missing[info.ModTime().UnixNano()], isSame) {
+			return ctx.Err()
+		}
+		if _, _, err := (Files{c.objects, c.synced}).resolve(name); errors.Is(err, errSubmodule) {
+			return nil
+		}
+		s, err := c.hashFile(root, name, info)
+		moved = append(moved, difference{path: name, to: entry{modeOf(info), s.id}})
+		return err
+	})
+	return moved, err
 }
 
 // clock returns the present time as the disk tells it.
