@@ -76,6 +76,31 @@ expect: ['ran == ["touch", "shell"]', 'calls.all(c, c.failed && c.result.contain
 	}
 }
 
+func TestAMocksOwnArgsReplaceThoseOfACommandTool(t *testing.T) {
+	t.Parallel()
+	const text = `
+run: worker
+input: Go.
+definitions:
+  agents/worker.md: "---\ntools: [pay]\n---\nWork."
+  guard.yaml: "require_approval: [{tool: pay, when: args.cents > 100}]"
+tools: [{name: pay, args: {cents: integer}, risk: read, result: Paid.}]
+script: {worker: [{calls: [{call: pay, args: {cents: 5}}, {call: pay, args: {cents: 5, who: eve}}, {call: pay, args: {cents: 500}}]}, {say: Done.}]}
+answers: [{kind: approval, option: deny}]
+expect: ['status == "done"', 'ran == ["pay"]']
+`
+	dir := write(t, t.TempDir(), caseFile, text,
+		".convoke/config.yaml", "tools:\n  pay: {run: [pay, '${{ args.who }}'], args: {who: string}}\n")
+	passes(t, dir, eval.Options{})
+	write(t, dir, ".convoke/guard.yaml", `forbidden: [{tool: pay, when: 'has(args.who) && args.who == "eve"'}]`)
+	passes(t, dir, eval.Options{})
+	// The mock does not take the risk of a sandboxed command, which could run without asking.
+	write(t, dir, caseFile, strings.Replace(text, "risk: read, ", "", 1))
+	fails(t, dir, eval.Options{}, `expected ran == ["pay"]`)
+	write(t, dir, caseFile, strings.Replace(text, "args.cents", "args.cnets", 1))
+	fails(t, dir, eval.Options{}, `args has no field "cnets"`)
+}
+
 func TestUndosAndRemoteAgentsArePlayedToo(t *testing.T) {
 	t.Parallel()
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the remote agent was called") }))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/convoke/convoke/internal/define/spec"
 	"github.com/convoke/convoke/internal/define/tooltable"
+	"github.com/convoke/convoke/internal/expr"
 	"github.com/convoke/convoke/internal/policy/guard"
 	"github.com/convoke/convoke/tool"
 )
@@ -43,9 +44,31 @@ func (p *Project) library(c catalog, s *spec.Settings) spec.Library {
 		entry, inTable := tooltable.Named(t.Name)
 		builtIn := inTable && !entry.IsFileTool() ||
 			strings.HasPrefix(t.Name, "mcp__") || strings.HasPrefix(t.Name, "a2a__")
-		if !builtIn && s.Commands[t.Name] == nil {
-			lib.Tools = append(lib.Tools, t)
+		if builtIn {
+			continue
 		}
+		if command := s.Commands[t.Name]; command != nil {
+			own, _ := expr.FromSchema(t.Args) // with none, it is of any type
+			declared := expr.Object()
+			if command.Args != nil {
+				declared = command.Args.Type()
+			}
+			if own.Type().AssignableTo(declared) == nil {
+				continue // t stands in for the command
+			}
+			// It only has the same name, and takes the command's place. The project's
+			// guard rules may still name the command's arguments.
+			t.Args = expr.FromType(expr.Join(own.Type(), declared)).Schema()
+			lib.Settings = withoutCommand(lib.Settings, t.Name)
+		}
+		lib.Tools = append(lib.Tools, t)
 	}
 	return lib
+}
+
+func withoutCommand(s *spec.Settings, name string) *spec.Settings {
+	rest := *s
+	rest.Commands = maps.Clone(s.Commands)
+	delete(rest.Commands, name)
+	return &rest
 }

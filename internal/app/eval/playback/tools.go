@@ -105,6 +105,9 @@ func described(t tools.Tool, s record.ToolSpec) tools.Tool {
 		t.Description = cmp.Or(s.Description, t.Description)
 		t.Risk = cmp.Or(s.Risk, t.Risk)
 		t.Tags = slices.Concat(t.Tags, s.Tags)
+		if s.Args != nil {
+			t.Args = s.Args
+		}
 		return t
 	}
 	t = tools.Tool{Spec: s.Spec, Wire: s.Wire, Reach: cmp.Or(tools.Reach(s.Reach), tools.Outside)}
