@@ -178,7 +178,7 @@ func TestBrowserGoesBackFromSigningOutToTheSignInForm(t *testing.T) {
 	b.do(chromedp.Navigate(s.url + "/inbox?token=" + readerToken))
 	b.click("#sign-out button")
 	b.await("input[name=token]")
-	b.eval("history.go(-2)")
+	b.eval("setTimeout(() => history.go(-2), 100)") // or the page may be gone before it has answered
 	b.until(fmt.Sprintf("location.href == %q && document.querySelector('input[name=token]')", b.home+"/inbox"))
 }
 

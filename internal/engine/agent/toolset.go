@@ -33,7 +33,7 @@ const (
 type toolset struct {
 	tools   []*gate.Tool
 	byWire  map[string]*gate.Tool
-	offered []model.Tool
+	offered []model.Tool // never nil, so that it is stored as a list
 }
 
 // hasTools reports whether the agent has tools, other than those that end it.
@@ -48,9 +48,6 @@ func (ts *toolset) add(t *gate.Tool) {
 
 // describe returns the offered tools as [record.AgentIntent.Offered] holds them.
 func (ts *toolset) describe() string {
-	if len(ts.offered) == 0 {
-		return "[]"
-	}
 	offered := slices.Clone(ts.offered)
 	for i, t := range ts.tools {
 		if gate.Described(t) {
@@ -77,7 +74,7 @@ func (a *session) loadTools(ctx context.Context) error {
 	if err != nil {
 		return a.failure(journal.FailTool, a.gate.Masker.Text(err.Error()))
 	}
-	ts := &toolset{byWire: map[string]*gate.Tool{}}
+	ts := &toolset{byWire: map[string]*gate.Tool{}, offered: []model.Tool{}}
 	for _, t := range found {
 		if a.mayHold(t) {
 			ts.add(t)
