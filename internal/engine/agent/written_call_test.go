@@ -17,7 +17,9 @@ func FuzzWrittenCall(f *testing.F) {
 		if quoted, _ := json.Marshal(map[string]string{"text": reply}); noTools.writesCall(string(quoted)) {
 			t.Errorf("the answer %s was taken for a call", quoted)
 		}
-		if !strings.Contains(reply, "`") && !noTools.writesCall("So: <function=read>"+reply) {
+		// What follows could make the call a quotation, or a thought.
+		hides := strings.Contains(reply, "`") || strings.Contains(reply, thoughtsEnd)
+		if !hides && !noTools.writesCall("So: <function=read>"+reply) {
 			t.Errorf("a call before %q was missed", reply)
 		}
 	})
