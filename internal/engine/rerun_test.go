@@ -385,6 +385,17 @@ steps:
 	j.rerun(first).asks(journal.Question)
 }
 
+func TestAPlanPromisesNoReuseAfterALoopThatAPersonEnded(t *testing.T) {
+	j := newJob(t, `-- workflows/job.yaml
+steps:
+  - {id: tries, loop: [{value: 1}], until: "${{ round < 0 }}", max: 1, exhausted: ask, optional: true}
+  - {id: tell, tool: read, with: {path: notes.txt}}
+`, promptOf)
+	j.write("notes.txt", "one")
+	first := j.run("job", nil).answer("stop").is(journal.StatusDone).res.Run
+	j.plans(first, "maybe tell")
+}
+
 func TestADefaultIsNoAnswerToReuse(t *testing.T) {
 	j := newJob(t, `-- workflows/job.yaml
 steps:

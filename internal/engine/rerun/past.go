@@ -40,6 +40,8 @@ type pastStep struct {
 	dated bool
 	// lapsed says that it is a question which nobody answered before its deadline.
 	lapsed bool
+	// asked says that it is a loop which asked a person whether to go on. A rerun asks again.
+	asked bool
 }
 
 // A write is an outside write that has happened, or may have, and was not undone.
@@ -114,6 +116,9 @@ func (p *Past) apply(e journal.Event, payload any) {
 	if e.Kind == journal.Answered && spec.Kind(s.intent.Kind) == spec.AskStep {
 		answer, err := journal.Decode[journal.Answer](e)
 		s.lapsed = err != nil || answer.Lapsed
+	}
+	if e.Kind == journal.Asked && spec.Kind(s.intent.Kind) == spec.LoopStep {
+		s.asked = true
 	}
 	switch data := payload.(type) {
 	case record.StepIntent:

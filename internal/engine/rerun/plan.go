@@ -56,7 +56,7 @@ func (f *Family) Plan(ctx context.Context, ws *workspace.Workspace) []Step {
 	walk(f.program, func(at journal.Key, step *spec.Step, afterChange bool) bool {
 		rewired := f.of.prints[at].wiring != f.prints[at].wiring
 		if !Reusable(step.Kind) {
-			return rewired
+			return rewired || seen[at].asked
 		}
 		s := Step{Step: at, Wrote: seen[at].wrote}
 		s.Action, s.Why = f.action(at, step, seen[at], afterChange, rewired)
@@ -78,6 +78,8 @@ type stepHistory struct {
 	// skipped and unfinished say what became of it, somewhere in the run that is rerun.
 	skipped, unfinished bool
 	otherFiles, wrote   bool
+	// asked is as in [pastStep].
+	asked bool
 }
 
 func (f *Family) history(ctx context.Context, ws *workspace.Workspace) map[journal.Key]stepHistory {
@@ -102,6 +104,7 @@ func (f *Family) history(ctx context.Context, ws *workspace.Workspace) map[journ
 		update(key, func(r *stepHistory) {
 			r.skipped = r.skipped || s.intent.Skip
 			r.unfinished = r.unfinished || !s.done
+			r.asked = r.asked || s.asked
 		})
 	}
 	for _, w := range f.writes {
