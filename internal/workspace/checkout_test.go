@@ -76,6 +76,23 @@ func TestAFileThatIsMovedToAnIgnoredPathIsNotLost(t *testing.T) {
 	wantFiles(t, os.DirFS(r.Path("new")), "build/main.go", "code")
 }
 
+// pnpm links the files of a local package into node_modules.
+func TestAHardLinkInACacheIsNoMove(t *testing.T) {
+	needUnix(t)
+	r := committed(t, ".gitignore", "node_modules/\n", "lib/a.js", "a", "lib/b.js", "b")
+	s, w, start := begin(t, r)
+	command(t, w, func(c *gittest.Repo) {
+		check(os.Mkdir(c.Path("node_modules"), 0o777))
+		check(os.Link(c.Path("lib/a.js"), c.Path("node_modules/a.js")))
+		check(os.Link(c.Path("lib/b.js"), c.Path("node_modules/b.js")))
+	})
+	command(t, w, func(c *gittest.Repo) {
+		c.Remove("lib/a.js")
+		check(os.Rename(c.Path("lib/b.js"), c.Path("lib/c.js")))
+	})
+	wantList(t, must(s.Apply(t.Context(), start, start, w.State())), "lib/a.js", "lib/b.js", "lib/c.js")
+}
+
 func TestNothingFromACheckoutIsRun(t *testing.T) {
 	needUnix(t)
 	r := committed(t, "a", "1")

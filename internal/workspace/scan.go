@@ -76,10 +76,11 @@ func differences(root *os.Root, want []difference, have map[string]entry) []diff
 // findMoved returns the new places of the files that a scan found missing. It looks in
 // ignored paths too, or else a move to one would count as a deletion. It takes
 // only the very same file, which before describes, and never a copy in a cache.
+// A file that already had another name, as pnpm gives it in node_modules, has not moved there.
 func (c *checkout) findMoved(ctx context.Context, root *os.Root, found []difference, before map[string]fs.FileInfo) (moved []difference, _ error) {
 	missing := map[int64][]fs.FileInfo{} // by the time of the last write, which a move keeps
 	for _, d := range found {
-		if info := before[d.path]; info != nil && d.to.mode == absent {
+		if info := before[d.path]; info != nil && d.to.mode == absent && !isHardLinked(info) {
 			written := info.ModTime().UnixNano()
 			missing[written] = append(missing[written], info)
 		}
