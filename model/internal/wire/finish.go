@@ -21,7 +21,7 @@ func (d *Draft) Finish(reason string) {
 		if !d.Failure.Exists() {
 			d.Failure = gjson.Result{Type: gjson.String, Str: reason}
 		}
-	case mentions(word, "length", "max_tokens", "context_window_exceeded", "repetition"):
+	case mentions(word, "length", "max_tokens", "max_output_tokens", "context_window_exceeded", "repetition"):
 		d.Stop = model.Length
 	case word == "refusal":
 		d.Stop = model.Refusal

@@ -24,6 +24,7 @@ func TestAGatewayMayPassOnItsProvidersWordForTheEnd(t *testing.T) {
 	for reason, want := range map[string]model.Stop{
 		"model_context_window_exceeded": model.Length,
 		"MAX_TOKENS":                    model.Length,
+		"max_output_tokens":             model.Length,
 		"guardrail_intervened":          model.Refusal,
 		"RECITATION":                    model.Refusal,
 		"refusal":                       model.Refusal,
