@@ -40,6 +40,8 @@ type Call struct {
 	Secret Decision
 }
 
+func (c Call) writesOutside() bool { return c.Outside && c.Risk != tool.Read }
+
 // A Verdict is what the gate does with a call.
 type Verdict string
 
@@ -87,21 +89,14 @@ func Decide(rules Rules, c Call) Decision {
 	if c.Secret.Verdict == Refuse {
 		return c.Secret
 	}
-	if d := s.requiresApproval(rules.RequireApproval); d.Verdict == Ask {
-		return d
+	asks := s.mustAsk(rules.RequireApproval)
+	if c.writesOutside() && c.Rejected != "" {
+		// Whoever is asked for another reason must hear of this too, since one approval covers both.
+		unread := Decision{Ask, "unread_verdict", "the review at " + c.Rejected + " ended in revision_needed, and the workflow has not read that verdict"}
+		asks = cmp.Or(asks.And(unread), unread)
 	}
-	if c.Risk == tool.Destructive {
-		return Decision{Ask, "destructive", c.Tool + " is destructive"}
-	}
-	outsideWrite := c.Outside && c.Risk != tool.Read
-	if outsideWrite && c.FailedBefore && !c.Idempotent {
-		return Decision{Ask, "failed_before", "this same call has failed before, and " + c.Tool + " is not idempotent"}
-	}
-	if c.Secret.Verdict == Ask {
-		return c.Secret
-	}
-	if outsideWrite && c.Rejected != "" {
-		return Decision{Ask, "unread_verdict", "the review at " + c.Rejected + " ended in revision_needed, and the workflow has not read that verdict"}
+	if asks.Verdict == Ask {
+		return asks
 	}
 	if r, ok := s.allowedBy(rules.AlwaysAllow); ok {
 		return Decision{Verdict: Allow, Rule: r.label("always_allow")}
@@ -109,7 +104,7 @@ func Decide(rules Rules, c Call) Decision {
 	switch {
 	case c.Risk != tool.Read && c.Risk != tool.Write:
 		return Decision{Ask, "unclassified", "nobody has said whether " + c.Tool + " reads or writes"}
-	case outsideWrite && c.ByAgent && c.Steered:
+	case c.writesOutside() && c.ByAgent && c.Steered:
 		return Decision{Ask, "steered", c.Tool + " acts outside the workspace, and the run has read text that could have steered it"}
 	case c.Tool == "web_fetch" && !c.KnownURL:
 		return Decision{Ask, "unknown_url", "the URL came neither from the run's input nor from a web result"}
@@ -147,6 +142,21 @@ func (s *subject) shell() *shellLine {
 		}
 	}
 	return s.line
+}
+
+// mustAsk returns the first of the call's own grounds for asking that always_allow cannot lift, or zero.
+func (s *subject) mustAsk(rules []Rule) Decision {
+	switch ruled := s.requiresApproval(rules); {
+	case ruled.Verdict == Ask:
+		return ruled
+	case s.Risk == tool.Destructive:
+		return Decision{Ask, "destructive", s.Tool + " is destructive"}
+	case s.writesOutside() && s.FailedBefore && !s.Idempotent:
+		return Decision{Ask, "failed_before", "this same call has failed before, and " + s.Tool + " is not idempotent"}
+	case s.Secret.Verdict == Ask:
+		return s.Secret
+	}
+	return Decision{}
 }
 
 // requiresApproval asks under every rule that matches, so that a wide rule does not

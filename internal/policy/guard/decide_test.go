@@ -41,6 +41,25 @@ func TestTheFirstStepThatAppliesDecides(t *testing.T) {
 	}
 }
 
+func TestNoOtherReasonToAskHidesAnUnreadVerdict(t *testing.T) {
+	secret := Decision{Ask, "secret", "it holds a secret"}
+	rules := Rules{RequireApproval: []Rule{{Tool: "pay"}}}
+	for first, c := range map[string]Call{
+		"require_approval: pay": {Tool: "pay", Risk: tool.Write},
+		"destructive":           {Tool: "send", Risk: tool.Destructive},
+		"failed_before":         {Tool: "send", Risk: tool.Write, FailedBefore: true},
+		"secret":                {Tool: "send", Risk: tool.Write, Secret: secret},
+	} {
+		c.Listed = true
+		c.Outside = true
+		c.Rejected = "check"
+		d := Decide(rules, c)
+		if d.Verdict != Ask || d.Rule != first+" and unread_verdict" || !strings.Contains(d.Reason, "check ended in revision_needed") {
+			t.Errorf("beside %s, got %+v", first, d)
+		}
+	}
+}
+
 // matched reports whether r catches the call as a forbidding and as an allowing rule.
 func matched(r Rule, args map[string]any) (forbids, allows bool) {
 	c := Call{Tool: "shell", Tags: []string{"billing", "srv/x"}, Listed: true, Args: args}
