@@ -66,8 +66,7 @@ func (l *looseEnds) applyCall(e Event, payload any) {
 	case record.Outcome[record.ToolResult]:
 		if e.Op == Tool {
 			intent, refused := l.calls.Finish(e.Key, p.Error)
-			takenOver := intent.Rule == "stands" // it only got the result of an earlier try's write
-			if !refused && !takenOver && intent.WritesOutside() && !p.Value.Failed {
+			if !refused && !intent.TakenOver() && intent.WritesOutside() && !p.Value.Failed {
 				l.made[e.Key] = intent.Tool
 			}
 		} else if p.Error == nil {

@@ -182,6 +182,13 @@ const ReachOutside = "outside"
 // WritesOutside reports whether the call could change something that the run does not hold.
 func (i ToolIntent) WritesOutside() bool { return i.Reach == ReachOutside && i.Risk != tool.Read }
 
+// RuleStands is the Rule of a call that is [ToolIntent.TakenOver].
+const RuleStands = "stands"
+
+// TakenOver reports whether the call was not made, and only got the result of an
+// earlier write that a saga could not undo.
+func (i ToolIntent) TakenOver() bool { return i.Rule == RuleStands }
+
 // A Decision is what the gate did with a call.
 type Decision string
 

@@ -33,13 +33,13 @@ func TestApprovalsAreListedChangedAndAnsweredTogether(t *testing.T) {
 	s.rest("other", journal.StatusWaiting)
 }
 
-func TestAnAnswerSentAgainContinuesARunThatACrashLeftUnqueued(t *testing.T) {
+func TestAnAnswerSentAgainContinuesARunThatWasAnsweredAndNotResumed(t *testing.T) {
 	site := newSite(t)
-	crashed := site.open(nil)
-	res, err := crashed.Run(t.Context(), "launch", nil, engine.WithID("r"))
+	terminal := site.open(nil)
+	res, err := terminal.Run(t.Context(), "launch", nil, engine.WithID("r"))
 	site.must(err)
 	request := res.Requests[0].ID
-	_, err = crashed.Answer(t.Context(), journal.Answer{Request: request, Option: "approve"})
+	_, err = terminal.Answer(t.Context(), journal.Answer{Request: request, Option: "approve"})
 	site.must(err)
 
 	s := site.serve(Options{})

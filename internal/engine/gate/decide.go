@@ -145,7 +145,7 @@ func (c *call) decide(ctx context.Context, a durable.Attempt[record.ToolIntent])
 		c.setArgs(left.intent.Args)
 		intent = c.intent
 		intent.Decision = record.Assumed
-		intent.Rule = standsRule
+		intent.Rule = record.RuleStands
 		intent.Text = left.result
 		return intent, nil
 	}

@@ -8,9 +8,6 @@ import (
 	"github.com/convoke/convoke/journal"
 )
 
-// standsRule marks a call that got the result of a leftover, and was not made.
-const standsRule = "stands"
-
 // A leftover is a write that is still in effect, or may be, after a try of its saga has failed.
 type leftover struct {
 	write
@@ -48,7 +45,7 @@ func (m *memory) leave(try journal.Key, w write) {
 	defer m.mu.Unlock()
 	left := m.sagas.left
 	fromEarlierTry := func(l leftover) bool { return l.try != try && l.tryAround(w.key) == try }
-	if w.takenOver() && slices.ContainsFunc(left[callOf(w.intent)], fromEarlierTry) {
+	if w.intent.TakenOver() && slices.ContainsFunc(left[callOf(w.intent)], fromEarlierTry) {
 		return // it is that write, and not another
 	}
 	left[callOf(w.intent)] = append(left[callOf(w.intent)], leftover{w, try})

@@ -58,9 +58,6 @@ type write struct {
 	result string
 }
 
-// takenOver reports whether w only got the result of an earlier write, which a saga could not undo.
-func (w write) takenOver() bool { return w.intent.Rule == standsRule }
-
 // ReadsDiff records that the work at s shows a diff to agents. Like the result
 // of a read, that is text which could steer them.
 func ReadsDiff(ctx context.Context, s durable.Scope) error {
@@ -161,7 +158,7 @@ func (m *memory) started(key journal.Key, attempt int, intent record.ToolIntent)
 	if intent.WritesOutside() {
 		m.attempt[key] = attempt
 	}
-	if intent.Rule == standsRule {
+	if intent.TakenOver() {
 		m.sagas.noteTaker(key, callOf(intent))
 	}
 }

@@ -34,7 +34,7 @@ func (g *Gate) Undo(ctx context.Context, s durable.Scope, by Caller) error {
 		if !hasUndo {
 			g.memory.leave(s.Key(), w)
 		}
-		if w.takenOver() {
+		if w.intent.TakenOver() {
 			continue // the undo, or the warning, belongs to the call that made the write
 		}
 		at := s.At(w.key)
@@ -69,7 +69,7 @@ func (g *Gate) NamingStanding(key journal.Key, err error) error {
 		return err
 	}
 	named := *f
-	standing := slices.DeleteFunc(g.memory.within(key), write.takenOver)
+	standing := slices.DeleteFunc(g.memory.within(key), func(w write) bool { return w.intent.TakenOver() })
 	for _, w := range standing[:min(len(standing), most)] {
 		named.Message += fmt.Sprintf("\n  Not undone: %s at %s", w.intent.Tool, w.key)
 	}
